@@ -37,6 +37,14 @@ def as_floats(values: ArrayLike, name: str, *, allow_nan: bool = False) -> Array
     return array
 
 
+def as_array(values: ArrayLike, name: str) -> Array:
+    """Return one number, or an array of any shape that holds at least one."""
+    array = as_floats(values, name)
+    if array.size == 0:
+        raise ValueError(f"{name} has shape {array.shape}. Pass at least one number.")
+    return array
+
+
 def as_matrix(
     values: ArrayLike, name: str, *, columns: int | None = None, allow_nan: bool = False
 ) -> Array:
@@ -99,6 +107,21 @@ def as_query(values: Any, name: str, columns: int, labels: tuple[Any, ...] | Non
             )
         values = values[list(labels)]
     return as_matrix(values, name, columns=columns)
+
+
+def as_number(value: Any, name: str) -> float:
+    """Return one finite number."""
+    number = as_floats(value, name)
+    if number.size != 1:
+        raise ValueError(f"{name} has shape {number.shape}. Pass one number.")
+    return float(number.item())
+
+
+def as_fraction(value: Any, name: str) -> float:
+    """Return one number strictly between 0 and 1."""
+    if (number := as_positive(value, name)) >= 1:
+        raise ValueError(f"{name} is {value}. It must be below 1; divide a percentage by 100.")
+    return number
 
 
 def as_positive(value: Any, name: str, *, allow_zero: bool = False) -> float:
