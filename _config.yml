@@ -20,8 +20,8 @@ sphinx:
   config:
     language: en
     html_static_path: [book/_static]
-    html_css_files: [book.css]
-    html_js_files: [sliders.js]
+    html_css_files: [book.css, phones.css]
+    html_js_files: [sliders.js, phones.js]
     # A page opened from disk may not fetch others, as the summaries of search results would.
     html_show_search_summary: false
     html_use_index: false

@@ -26,9 +26,11 @@ _FAULTS = """() => {
   ];
 }"""
 
-_CLIPPED = """() => [...document.querySelectorAll("div.math mjx-math")]
-  .filter((node) => node.offsetWidth > node.closest("div.math").clientWidth)
-  .map((node) => `equation wider than the page: ${node.parentNode.textContent.slice(0, 60)}`)"""
+_TOO_WIDE = """(selector) => [...document.querySelectorAll(selector)]
+  .filter((box) => [...box.querySelectorAll("mjx-term, table")].some((part) => part.offsetWidth > box.clientWidth + 1))
+  .map((box) => `too wide at ${innerWidth} px: ${box.textContent.trim().slice(0, 60)}`)"""
+# A displayed equation may scroll on a phone. These never may.
+_MUST_FIT = "span.math, .pst-scrollable-table-container:has(.bayesfin-cards)"
 
 
 @contextmanager
@@ -70,4 +72,5 @@ def layout_faults(page):
         )
         if excess > 1:
             faults.append(f"sideways scroll of {excess} px at a width of {screen['width']} px")
-    return faults + page.evaluate(_CLIPPED)
+        faults += page.evaluate(_TOO_WIDE, _MUST_FIT)
+    return faults + page.evaluate(_TOO_WIDE, "div.math mjx-container")
