@@ -1,1 +1,1 @@
-"""Reading price files: from bytes to rows of text, to a layout, to dates and numbers."""
+"""Reading price files. The first rows show the layout, and pandas parses the rest."""

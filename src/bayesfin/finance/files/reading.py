@@ -5,18 +5,18 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
 
-from bayesfin.finance.files import sources
 from bayesfin.finance.files.body import read_body
+from bayesfin.finance.files.head import find_head
 from bayesfin.finance.files.layouts import find_layout
-from bayesfin.finance.files.sources import require_size
-from bayesfin.finance.files.spelling import is_date
+from bayesfin.finance.files.sources import WORKBOOKS, count_lines, open_sheets, require_size
+from bayesfin.finance.files.spelling import to_dates
 from bayesfin.finance.prices import as_prices, suspect_prices
 from bayesfin.finance.tables import listing, spell
 from bayesfin.results import warn
@@ -24,7 +24,7 @@ from bayesfin.validation import require_choice
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
-SUFFIXES = (".csv", ".tsv", ".gz", *sources.WORKBOOKS)
+SUFFIXES = (".csv", ".tsv", ".gz", *WORKBOOKS)
 
 
 def read_prices(
@@ -74,10 +74,18 @@ def read_prices(
         require_choice(decimal, "decimal", (".", ","))
     if dayfirst not in (None, True, False):
         raise ValueError(f"dayfirst is {dayfirst!r}. Pass True or False.")
+    read_dates = partial(to_dates, dayfirst=dayfirst, date_format=date_format)
     tables, fields = [], []
     for file in _files(path):
+        name = re.sub(r"(\.(csv|tsv|txt|xls[xm]))?(\.gz)?$", "", file.name, flags=re.IGNORECASE)
         try:
-            table, taken = _read_file(file, field, dayfirst, date_format, decimal, sheet, encoding)
+            lines = count_lines(file)
+            with open_sheets(file, sheet, encoding) as sheets:
+                head = find_head(sheets, date_format)
+                layout = find_layout(head, name, field)
+                require_size(lines, len(layout.assets))
+                tables.append(read_body(head, layout, read_dates, decimal))
+                fields.append(layout.field)
         except UnicodeError:
             raise ValueError(
                 f"{file.name} is not {encoding} text. Save it as 'CSV UTF-8' or xlsx, or pass its "
@@ -87,8 +95,6 @@ def read_prices(
             raise ValueError(f"{file.name} is damaged, or no {file.suffix} file: {error}") from None
         except ValueError as error:
             raise ValueError(f"In {file.name}, {error}") from None
-        tables.append(table)
-        fields.append(taken)
     if not tables:
         raise ValueError(f"There is no price file in {path!r}. Pass a CSV or an xlsx file.")
     prices = _checked(tables)
@@ -110,34 +116,6 @@ def _files(path: Any) -> Iterator[Path]:
         for file in sorted(place.iterdir()):
             if file.suffix.lower() in SUFFIXES and not file.name.startswith((".", "~$")):
                 yield file
-
-
-def _read_file(
-    path: Path,
-    field: str | None,
-    dayfirst: bool | None,
-    date_format: str | None,
-    decimal: str | None,
-    sheet: str | int | None,
-    encoding: str,
-) -> tuple[pd.DataFrame, str | None]:
-    lines = sources.count_lines(path)
-    name = re.sub(r"(\.(csv|tsv|txt|xls[xm]))?(\.gz)?$", "", path.name, flags=re.IGNORECASE)
-    with ExitStack() as stack:
-        if path.suffix.lower() in sources.WORKBOOKS:
-            streams = sources.sheets_as_text(path, sheet)
-        else:
-            streams = {name: stack.enter_context(sources.open_text(path, encoding))}
-        source = sources.locate_table(streams, _date_test(date_format))
-        layout = find_layout(source.rows, source.first_row, source.date, name, field)
-        require_size(lines, len(layout.assets))
-        return read_body(source, layout, dayfirst, date_format, decimal), layout.field
-
-
-def _date_test(date_format: str | None) -> Callable[[str], bool]:
-    if date_format is None:
-        return is_date
-    return lambda text: pd.notna(pd.to_datetime(text, format=date_format, errors="coerce"))
 
 
 def _checked(tables: list[pd.DataFrame]) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -52,7 +53,9 @@ def tidy(cell: str) -> str:
     return text[2:-1] if text.startswith('="') and text.endswith('"') else text
 
 
-def is_date(text: str) -> bool:
+def is_date(text: str, date_format: str | None = None) -> bool:
+    if date_format is not None:
+        return pd.notna(pd.to_datetime(text, format=date_format, errors="coerce"))
     return _DATE.fullmatch(text) is not None
 
 
@@ -97,9 +100,8 @@ def to_dates(texts: pd.Index, dayfirst: bool | None, date_format: str | None) ->
     """Calendar dates, without their times and time zones; NaT for a text that is none."""
     if date_format is not None:
         parsed = [pd.to_datetime(text, format=date_format, errors="coerce") for text in texts]
-        return (
-            pd.DatetimeIndex([date.tz_localize(None) for date in parsed]).normalize().as_unit("us")
-        )
+        local = [date.tz_localize(None) for date in parsed]
+        return pd.DatetimeIndex(local).normalize().as_unit("us")
     days = pd.Series([m["day"] if (m := _DATE.fullmatch(t)) else "" for t in texts], dtype=object)
     dates = pd.Series(pd.NaT, days.index, dtype="datetime64[us]")
     year_last = days.str.fullmatch(_YEAR_LAST).astype(bool)
@@ -118,14 +120,10 @@ def to_dates(texts: pd.Index, dayfirst: bool | None, date_format: str | None) ->
 
 def _in_one_order(days: pd.Series, dayfirst: bool | None) -> pd.Series:
     """Read dates like 03/04/2024 in the one order of day and month that fits them all."""
-    a, b, c = (part for _, part in days.str.extract(_YEAR_LAST).items())
-
-    def read(day: pd.Series, month: pd.Series, year: pd.Series) -> pd.Series:
-        joined = day + "/" + month + "/" + year
-        long, short = (pd.to_datetime(joined, format=f"%d/%m/%{y}", errors="coerce") for y in "Yy")
-        return long.where(year.str.len() == 4, short)
-
-    by_day, by_month = read(a, b, c), read(b, a, c)
+    texts = days.str.replace(_YEAR_LAST, r"\1/\2/\3", regex=True)
+    read = partial(pd.to_datetime, texts, errors="coerce")
+    by_day = read(format="%d/%m/%Y").fillna(read(format="%d/%m/%y"))
+    by_month = read(format="%m/%d/%Y").fillna(read(format="%m/%d/%y"))
     if dayfirst is not None:
         return by_day if dayfirst else by_month
     only_day, only_month = by_day.notna() & by_month.isna(), by_month.notna() & by_day.isna()
@@ -134,9 +132,8 @@ def _in_one_order(days: pd.Series, dayfirst: bool | None) -> pd.Series:
             f"{days[only_day].iloc[0]!r} has the day first, but {days[only_month].iloc[0]!r} has "
             "the month first. Spell all dates alike, best as 2024-03-25."
         )
-    dates = by_day if only_day.any() else by_month
-    by_year = read(c, b, a) if (c.str.len() == 2).all() else None
-    if by_year is not None and by_year.notna().all() and not np.ptp(by_year) >= np.ptp(dates):
+    dates, by_year = by_day if only_day.any() else by_month, read(format="%y/%m/%d")
+    if by_year.notna().all() and not np.ptp(by_year) >= np.ptp(dates):
         raise ValueError(
             f"{days.iloc[0]!r} may begin with the year. If so, pass its date_format, such as "
             "'%y/%m/%d'. If not, pass dayfirst=True or dayfirst=False."
