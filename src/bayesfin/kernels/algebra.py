@@ -1,6 +1,6 @@
 """Sums and products of kernels, which are kernels again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from numbers import Real
@@ -51,20 +51,14 @@ class Combination(Kernel):
     def leaves(self) -> tuple[Formula, ...]:
         return tuple(leaf for part in self.parts for leaf in part.leaves)
 
-    def with_theta(self, theta: Array) -> Self:
-        parts, start = [], 0
-        for part in self.parts:
-            parts.append(part.with_theta(theta[start : start + part.size]))
-            start += part.size
-        return type(self)(tuple(parts))
+    def _replaced(self, values: Iterable[Any], check: bool = False) -> Self:
+        remaining = iter(values)  # each part takes as many as it has parameters
+        return type(self)(tuple(part._replaced(remaining, check) for part in self.parts))
 
     def _by_part(self, values: Any) -> list[tuple[Kernel, Any]]:
         """Pair each part with its share of a sequence that has one entry a named parameter."""
         ends = np.cumsum([len(part.parameters) for part in self.parts])
         return [(part, values[a:b]) for part, a, b in zip(self.parts, [0, *ends], ends)]
-
-    def _replaced(self, values: list[Any], check: bool = False) -> Self:
-        return type(self)(tuple(part._replaced(own, check) for part, own in self._by_part(values)))
 
     def _written(self, text: Callable[[Kernel], str]) -> str:
         raise NotImplementedError

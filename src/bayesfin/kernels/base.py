@@ -1,16 +1,24 @@
 """What every kernel shares: evaluation, the chain rule and named parameters."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from math import isqrt
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesfin.kernels.parameters import Range, Value, flatten, unflatten
-from bayesfin.validation import Array, as_matrix, as_query, column_labels, require_choice
+from bayesfin.validation import (
+    Array,
+    as_matrix,
+    as_query,
+    column_labels,
+    require_choice,
+    require_dense,
+)
 
 if TYPE_CHECKING:
     from bayesfin.kernels.formula import Formula
@@ -41,8 +49,12 @@ class Kernel:
     def __call__(self, X: ArrayLike, Z: ArrayLike | None = None) -> Array:
         """Return the matrix of :math:`k(x_i, z_j)`, or of :math:`k(x_i, x_j)` without ``Z``."""
         rows = self.checked(X)
-        if Z is not None:
+        if Z is None:
+            require_dense(len(rows), "X", "fewer rows, or .diagonal(X)")
+        else:
             Z = self.checked(as_query(Z, "Z", rows.shape[1], column_labels(X)), "Z")
+            side = isqrt(len(rows) * len(Z))
+            require_dense(side, "A square as large as k(X, Z)", "a block of rows at a time")
         K = self.forward(rows, Z)[0]
         K.flags.writeable = True
         return K
@@ -139,16 +151,21 @@ class Kernel:
 
     def with_theta(self, theta: Array) -> Self:
         """Return the kernel at another :attr:`theta`. This is for inner loops, and is unchecked."""
-        raise NotImplementedError
+        slots = [(leaf, name) for leaf in self.leaves for name in leaf.learnt]
+        pieces = unflatten(theta, [getattr(leaf, name) for leaf, name in slots])
+        return self._replaced(
+            [p if name in leaf.signed else np.exp(p) for (leaf, name), p in zip(slots, pieces)]
+        )
 
     def with_parameters(self, values: Mapping[str, Any]) -> Self:
         """Return the kernel with some of its :attr:`parameters` replaced."""
         parameters = self.parameters
         for name in values:
             require_choice(name, "The parameter", parameters)
-        return self._replaced(list({**parameters, **values}.values()), check=True)
+        return self._replaced({**parameters, **values}.values(), check=True)
 
-    def _replaced(self, values: list[Value], check: bool = False) -> Self:
+    def _replaced(self, values: Iterable[Value], check: bool = False) -> Self:
+        """The kernel with ``values`` for its parameters, in their order."""
         raise NotImplementedError
 
     def __add__(self, other: "Kernel | float") -> "Kernel":
@@ -166,3 +183,9 @@ class Kernel:
 
     def __rmul__(self, other: float) -> "Kernel":
         return self * other
+
+
+def require_kernel(kernel: Any) -> None:
+    """Refuse a class or a name where a kernel is needed."""
+    if not isinstance(kernel, Kernel):
+        raise ValueError(f"kernel is a {type(kernel).__name__}. Pass one such as kernels.RBF().")

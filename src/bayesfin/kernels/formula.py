@@ -1,13 +1,13 @@
 """The base of basic kernels, which spares each one the handling of columns and parameters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from bayesfin.kernels.base import Backward, Gradients, Kernel
-from bayesfin.kernels.parameters import Range, Value, as_columns, as_parameter, flatten, unflatten
+from bayesfin.kernels.parameters import Range, Value, as_columns, as_parameter, flatten
 from bayesfin.validation import Array
 
 #: A formula's own chain rule: (dK, inputs) to a list by parameter, dL/dX and dL/dZ.
@@ -128,11 +128,7 @@ class Formula(Kernel):
         columns = "" if self.active_dims is None else str(list(self.active_dims))
         return (self.name or type(self).__name__) + columns
 
-    def with_theta(self, theta: Array) -> Self:
-        pieces = zip(self.learnt, unflatten(theta, [getattr(self, n) for n in self.learnt]))
-        return self._replaced([p if name in self.signed else np.exp(p) for name, p in pieces])
-
-    def _replaced(self, values: list[Value], check: bool = False) -> Self:
+    def _replaced(self, values: Iterable[Value], check: bool = False) -> Self:
         changes = dict(zip(self.learnt, values))
         if check:
             return replace(self, **changes)

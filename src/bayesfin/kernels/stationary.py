@@ -150,7 +150,8 @@ class Matern(Stationary):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if as_positive(self.nu, "nu") > 50:
+        object.__setattr__(self, "nu", as_positive(self.nu, "nu"))
+        if self.nu > 50:
             raise ValueError(f"nu is {self.nu}. Above 50, use RBF, which is the limit.")
 
     def _profile(self, s: Array) -> Profile:
@@ -201,7 +202,8 @@ class GammaExponential(Stationary):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if as_positive(self.gamma, "gamma") > 2:
+        object.__setattr__(self, "gamma", as_positive(self.gamma, "gamma"))
+        if self.gamma > 2:
             raise ValueError(f"gamma is {self.gamma}, but above 2 this is no covariance function.")
 
     def _profile(self, s: Array) -> Profile:
