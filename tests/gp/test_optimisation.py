@@ -130,7 +130,7 @@ def test_doubtful_searches_warn():
         (lambda: opt.start((0, 1)).tell([0.1, 0.2], 0), r"\(n, 1\)"),
         (lambda: opt.start((0, 1)).tell([0.1, 0.2, 0.3], [0, 1]), "one target for each row"),
         (lambda: opt.minimise(lambda x: np.nan, (0, 1)), r"function\(\[0\.\d+\]\) is nan"),
-        (lambda: opt.minimise(lambda x: x, [(0, 1)] * 2), "Return one number"),
+        (lambda: opt.minimise(lambda x: x, [(0, 1)] * 2), "Pass one number"),
     ],
 )
 def test_bad_input_is_named(call, message):

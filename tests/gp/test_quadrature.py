@@ -164,7 +164,7 @@ def test_a_singularity_warns():
         (lambda: quad.integrate(np.sin, quad.Uniform(), kernel="se"), "'rbf'"),
         (lambda: quad.integrate(lambda x: 0.1, quad.Uniform()), "constant"),
         (lambda: quad.integrate(lambda x: np.inf, quad.Uniform()), r"function\(.*\) is inf"),
-        (lambda: quad.integrate(np.sin, quad.Uniform(), 5).interval(95), "such as 0.95"),
+        (lambda: quad.integrate(np.sin, quad.Uniform(), 5).interval(95), "divide a percentage"),
     ],
 )
 def test_bad_input_is_named(call, message):

@@ -9,6 +9,7 @@ from bayesfin.gp.approximate import ApproximatePosterior, CountPosterior, Robust
 from bayesfin.gp.classifier import ClassifierPosterior
 from bayesfin.gp.exact import ExactPosterior
 from bayesfin.gp.fourier import FourierFeatures, fourier_features
+from bayesfin.gp.inducing import inducing_points
 from bayesfin.gp.likelihoods import Likelihood, Logistic, Poisson, Probit, StudentT
 from bayesfin.gp.methods import METHODS
 from bayesfin.gp.posterior import Posterior, Prediction
@@ -20,7 +21,7 @@ from bayesfin.gp.selection import (
     leave_one_out,
     search_kernels,
 )
-from bayesfin.gp.sparse import SparsePosterior, inducing_points
+from bayesfin.gp.sparse import SparsePosterior
 from bayesfin.gp.temporal import StateSpacePosterior
 from bayesfin.gp.verbs import condition, fit
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from bayesfin.linalg import LOG_2PI
-from bayesfin.validation import Array, as_floats, as_positive, as_regression_data
+from bayesfin.validation import Array, as_array, as_number, as_positive, as_regression_data
 
 
 def probability_of_improvement(mean: ArrayLike, std: ArrayLike, best: float) -> Array:
@@ -74,7 +74,7 @@ def _probit_entropy(f: Array) -> Array:
 
 
 def _belief(mean: ArrayLike, std: ArrayLike) -> tuple[Array, Array]:
-    mu, s = as_floats(mean, "mean"), as_floats(std, "std")
+    mu, s = as_array(mean, "mean"), as_array(std, "std")
     if isinstance(mean, pd.Series) and isinstance(std, pd.Series):
         s = as_regression_data(mean, std, names=("mean", "std"))[1]
     if (s < 0).any():
@@ -90,9 +90,6 @@ def _belief(mean: ArrayLike, std: ArrayLike) -> tuple[Array, Array]:
 def _standardised(mean: ArrayLike, std: ArrayLike, best: float) -> tuple[Array, Array, Array]:
     """The gap to ``best``, the spread, and their ratio, which is infinite for a known value."""
     mu, s = _belief(mean, std)
-    target = as_floats(best, "best")
-    if target.size != 1:
-        raise ValueError(f"best has shape {target.shape}. Pass the lowest value so far.")
-    gap = target.item() - mu
+    gap = as_number(best, "best") - mu
     with np.errstate(all="ignore"):
         return gap, s, np.where(s > 0, gap / s, np.where(gap > 0, np.inf, -np.inf))

@@ -1,6 +1,5 @@
 """The posterior for labels, with the one check of labels that every method shares."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from bayesfin.gp import likelihoods
 from bayesfin.gp.approximate import ApproximatePosterior
-from bayesfin.gp.posterior import Problem
-from bayesfin.kernels import Kernel, Range
+from bayesfin.gp.likelihoods import Logistic, Probit
+from bayesfin.gp.problem import Problem
+from bayesfin.kernels import Range
 from bayesfin.validation import Array
 
 
@@ -31,30 +30,20 @@ class ClassifierPosterior(ApproximatePosterior):
     classes: tuple[Any, Any]
 
     @classmethod
-    def prepare(cls, kernel: Kernel, X: Any, y: Any, **options: Any) -> Problem:
-        classes = _classes(y)
-        problem = super().prepare(kernel, X, _signs(y, classes, "y"), **options)
-        problem.options["classes"] = classes
-        return problem
+    def prepare(cls, problem: Problem) -> Problem:
+        classes, link = _classes(problem.y), Probit if problem.likelihood == "probit" else Logistic
+        problem.options.update(classes=classes, likelihood=link())
+        return super().prepare(problem._replace(y=_signs(problem.y, classes, "y")))
 
     @classmethod
-    def _likelihood(cls, options: dict[str, Any]) -> likelihoods.Likelihood:
-        return likelihoods.Probit() if options["likelihood"] == "probit" else likelihoods.Logistic()
-
-    @classmethod
-    def ranges(cls, problem: Problem, prior_mean: float | None) -> tuple[float, dict[str, Range]]:
+    def ranges(cls, problem: Problem) -> dict[str, Range]:
         if np.ptp(problem.y) == 0:
             raise ValueError("y has one class only, so nothing can be learnt. Use gp.condition.")
-        return 4.0, {"prior_mean": Range(-1.0, 1.0, positive=False)}
-
-    @classmethod
-    def kernel_ranges(
-        cls, kernel: Kernel, problem: Problem, variance: float, held: Collection[str]
-    ) -> dict[str, Range]:
+        ranges = problem.kernel.ranges(problem.X, 4.0, problem.fixed) | problem.mean_range(0.0, 1.0)
         # For separable labels the evidence rises for ever, but the link is a step long before.
         return {
             name: r._replace(reach=(r.reach[0], 300.0)) if name.endswith("variance") else r
-            for name, r in super().kernel_ranges(kernel, problem, variance, held).items()
+            for name, r in ranges.items()
         }
 
     @property
@@ -74,14 +63,14 @@ class ClassifierPosterior(ApproximatePosterior):
     def _targets(self, y: Any, name: str) -> Any:
         return _signs(y, self.classes, name)
 
-    def _baseline(self, learnt_mean: bool) -> float:
-        if not learnt_mean:
+    def _baseline(self) -> float:
+        if not self._learnt_mean:
             return float(self.likelihood.log_density(self.y, np.array(self.prior_mean)).sum())
         share = np.mean(self.y > 0)
         return float(-len(self.y) * (special.entr(share) + special.entr(1 - share)))
 
-    def _doubts(self, learnt_mean: bool | None) -> list[str]:
-        doubts = super()._doubts(learnt_mean)
+    def _doubts(self) -> list[str]:
+        doubts = super()._doubts()
         free = any(name.endswith("variance") for name in self.learnt_freely)
         if self.separable and free:
             doubts.append(

@@ -23,7 +23,7 @@ from bayesfin.validation import (
     Array,
     Seed,
     as_count,
-    as_floats,
+    as_fraction,
     as_regression_data,
     as_vector,
     require_dense,
@@ -81,9 +81,7 @@ class Mixture(Result):
 
     def quantile(self, level: float) -> Array:
         """Return a quantile at each input, by bisection between those of the components."""
-        if as_floats(level, "level").ndim or not 0 < level < 1:
-            raise ValueError(f"level is {level}, but it must be one number between 0 and 1.")
-        stds = np.sqrt(self.variances)
+        level, stds = as_fraction(level, "level"), np.sqrt(self.variances)
         each = self.means + special.ndtri(level) * stds
         low, high = each.min(axis=0), each.max(axis=0)
         for _ in range(36):

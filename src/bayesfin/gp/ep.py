@@ -1,29 +1,12 @@
 """Expectation propagation: each site matches the moments that its true likelihood would give."""
 
-from functools import partial
-
 import numpy as np
 
-from bayesfin.gp.likelihoods import Likelihood
-from bayesfin.gp.sites import (
-    MAX_ITERATIONS,
-    Approximation,
-    Proposal,
-    Sites,
-    settle,
-    stationary_slopes,
-)
+from bayesfin.gp.sites import Approximation, Model, Proposal, Sites, settle
 from bayesfin.linalg import NotPositiveDefinite
-from bayesfin.validation import Array
 
 
-def expectation_propagation(
-    K: Array,
-    y: Array,
-    likelihood: Likelihood,
-    mean: float = 0.0,
-    max_iterations: int = MAX_ITERATIONS,
-) -> Approximation:
+def expectation_propagation(model: Model) -> Approximation:
     """Approximate the posterior by expectation propagation (Minka, 2001).
 
     A site's *cavity* is its marginal with that site taken out. The new site is the one that
@@ -32,6 +15,7 @@ def expectation_propagation(
     The evidence is equation 3.65 of Rasmussen and Williams (2006), arranged so that nothing is
     divided by a site's precision.
     """
+    K, y, likelihood, mean, max_iterations = model
 
     def propose(sites: Sites) -> Proposal:
         a, kept = sites.weights, 1 - sites.precision * sites.variance
@@ -49,9 +33,4 @@ def expectation_propagation(
         )
 
     prior = Sites(K, np.zeros(len(y)), np.zeros(len(y)))
-    sites, log_evidence, iterations, converged = settle(
-        prior, propose, max_iterations, ascend=False
-    )
-    return Approximation(
-        sites, log_evidence, partial(stationary_slopes, sites), iterations, converged
-    )
+    return settle(prior, propose, max_iterations, ascend=False)

@@ -8,7 +8,6 @@ With :math:`K_y = K + \sigma^2 I = L L^\top` and :math:`a = K_y^{-1} y`,
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +15,8 @@ from numpy.typing import ArrayLike
 from scipy.linalg import blas, lapack
 
 from bayesfin import linalg
-from bayesfin.gp.posterior import Posterior, Prediction, Problem
+from bayesfin.gp.posterior import Posterior, Prediction
+from bayesfin.gp.problem import Problem
 from bayesfin.kernels import Kernel
 from bayesfin.kernels.base import Backward
 from bayesfin.validation import Array, require_dense
@@ -53,11 +53,11 @@ class ExactPosterior(Posterior):
         return vars(self) | {"_rules": []}  # closures cannot be pickled
 
     @classmethod
-    def prepare(cls, kernel: Kernel, X: Any, y: Any, **options: Any) -> Problem:
-        problem = super().prepare(kernel, X, y, **options)
+    def prepare(cls, problem: Problem) -> Problem:
+        problem = problem.checked()
         require_dense(len(problem.y), "X", 'method="vfe" or, for one column, "state_space"')
         if problem.options["noise_variance"] == 0:
-            _refuse_contradictions(kernel, problem.X, problem.y)
+            _refuse_contradictions(problem.kernel, problem.X, problem.y)
         return problem
 
     @classmethod
@@ -97,21 +97,10 @@ class ExactPosterior(Posterior):
             "prior_mean": float(self.weights.sum()),
         }
 
-    def _marginals(self, X_new: Array) -> tuple[Array, Array]:
-        return self._marginals_of(self.kernel, X_new)
-
-    def _covariance(self, X_new: Array) -> Array:
-        return self._covariance_of(self.kernel, X_new)
-
-    def _marginals_of(self, kernel: Kernel, X_new: Array) -> tuple[Array, Array]:
+    def _update(self, kernel: Kernel, X_new: Array, full: bool = False) -> tuple[Array, Array]:
         K_star = kernel.forward(self.X, X_new)[0]
         V = linalg.solve_lower(self.L, K_star)
-        explained = np.einsum("ij,ij->j", V, V)
-        return self.weights @ K_star, kernel.forward_diagonal(X_new)[0] - explained
-
-    def _covariance_of(self, kernel: Kernel, X_new: Array) -> Array:
-        V = linalg.solve_lower(self.L, kernel.forward(self.X, X_new)[0])
-        return kernel.forward(X_new)[0] - V.T @ V
+        return self.weights @ K_star, V.T @ V if full else np.einsum("ij,ij->j", V, V)
 
     def predict_part(self, part: Kernel, X_new: ArrayLike) -> Prediction:
         """Return the posterior of one term of a sum of kernels, without the prior mean.
@@ -123,9 +112,23 @@ class ExactPosterior(Posterior):
             raise ValueError(
                 "part is not a term of this posterior's kernel. Take it from post.kernel.terms."
             )
-        rows = self._query(X_new)
-        mean, variance = self._marginals_of(part, rows)
-        return Prediction(mean, variance.clip(min=0), partial(self._covariance_of, part, rows))
+        return self._predict(part, 0.0, self._query(X_new))
+
+    def _doubts(self) -> list[str]:
+        jittered = (
+            f"The covariance matrix was singular to round-off, so {self.jitter:.3g} was added "
+            "to its diagonal. To choose that amount yourself, raise noise_variance."
+        )
+        return ([jittered] if self.jitter else []) + super()._doubts()
+
+
+def require_exact(post: Any) -> None:
+    """Refuse anything but an exact posterior, for a closed form that needs its factor."""
+    if not isinstance(post, ExactPosterior):
+        raise ValueError(
+            f"post is a {type(post).__name__}, but this closed form needs an exact regression. "
+            'Pass the result of gp.condition or gp.fit with method="exact".'
+        )
 
 
 def _tiles(kernel: Kernel, X: Array) -> Iterator[tuple[Array, TileRule]]:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesfin import kernels
+from bayesfin.kernels.base import require_kernel
 from bayesfin.results import Result
 from bayesfin.validation import Array, Seed, as_count, as_matrix
 
@@ -48,8 +49,7 @@ def fourier_features(
     rng
         A seed or a generator.
     """
-    if not isinstance(kernel, kernels.Kernel):
-        raise ValueError(f"kernel is a {type(kernel).__name__}. Pass one such as kernels.RBF().")
+    require_kernel(kernel)
     shape = as_count(frequencies, "frequencies"), as_count(columns, "columns")
     kernel.checked(np.zeros((1, shape[1])), f"an input of columns={columns}")
     return FourierFeatures(*_draw(kernel, shape, np.random.default_rng(rng)))

@@ -1,25 +1,18 @@
 """Laplace's approximation: a Gaussian with the posterior's mode and its curvature there."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
-from bayesfin.gp.likelihoods import Likelihood, Poisson, StudentT
-from bayesfin.gp.sites import MAX_ITERATIONS, Approximation, Sites, Slopes
+from bayesfin.gp.likelihoods import Poisson, StudentT
+from bayesfin.gp.sites import Approximation, Model, Sites, Slopes
 from bayesfin.linalg import NotPositiveDefinite
 from bayesfin.validation import Array
 
 SMALL_GAIN = 1e-5  # nats; round-off in the log posterior can hide a smaller rise
 
 
-def laplace(
-    K: Array,
-    y: Array,
-    likelihood: Likelihood,
-    mean: float = 0.0,
-    max_iterations: int = MAX_ITERATIONS,
-) -> Approximation:
+def laplace(model: Model) -> Approximation:
     r"""Approximate the posterior at its mode :math:`\hat f`.
 
     .. math:: \log p(y) \approx \log p(y \mid \hat f) - \tfrac12 a^\top K a
@@ -29,16 +22,14 @@ def laplace(
     likelihood (Rasmussen and Williams, 2006, sections 3.4 and 5.5.1). An outlier makes its entry
     of :math:`W` negative under a Student-t likelihood, and it is kept so, not clipped.
     """
-    climbs = [
-        _climb(K, y, likelihood, mean, weights, max_iterations)
-        for weights in _starts(K, y, likelihood, mean)
-    ]
+    climbs = [_climb(model, weights) for weights in _starts(model)]
     height, sites, iterations, converged = max(climbs, key=lambda climb: climb[0])
-    slopes = partial(_slopes, sites, y, likelihood, mean)
-    return Approximation(sites, height - sites.log_determinant / 2, slopes, iterations, converged)
+    return Approximation(sites, height - sites.log_determinant / 2, iterations, converged)
 
 
-def _slopes(sites: Sites, y: Array, likelihood: Likelihood, mean: float) -> Slopes:
+def laplace_slopes(model: Model, sites: Sites) -> Slopes:
+    """The slopes of Laplace's evidence, which is not stationary in the sites."""
+    _, y, likelihood, mean, _ = model
     f, a = mean + sites.mean, sites.weights
     # The mode moves with the parameters. That costs no height, but it changes the curvature.
     by_mode = sites.variance * likelihood.derivatives(y, f)[2] / 2
@@ -51,8 +42,9 @@ def _slopes(sites: Sites, y: Array, likelihood: Likelihood, mean: float) -> Slop
     return Slopes(sites.by_kernel() + through_mode + through_mode.T, np.sum(a + u), by_noise)
 
 
-def _starts(K: Array, y: Array, likelihood: Likelihood, mean: float) -> list[Array]:
+def _starts(model: Model) -> list[Array]:
     """Weights to climb from. Only the Student-t posterior can have several modes."""
+    K, y, likelihood, mean, _ = model
     if isinstance(likelihood, Poisson):
         return [Sites(K, y + 0.5, (y + 0.5) * (np.log(y + 0.5) - mean)).weights]
     if isinstance(likelihood, StudentT):
@@ -62,10 +54,9 @@ def _starts(K: Array, y: Array, likelihood: Likelihood, mean: float) -> list[Arr
     return [np.zeros(len(y))]
 
 
-def _climb(
-    K: Array, y: Array, likelihood: Likelihood, mean: float, weights: Array, max_iterations: int
-) -> tuple[float, Sites, int, bool]:
+def _climb(model: Model, weights: Array) -> tuple[float, Sites, int, bool]:
     """Newton's method on the log posterior, with a line search."""
+    K, y, likelihood, mean, max_iterations = model
 
     def height(a: Array) -> float:
         g = K @ a

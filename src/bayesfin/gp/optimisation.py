@@ -7,7 +7,6 @@
     study = study.tell(x, measured_value)
 """
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -28,10 +27,9 @@ from bayesfin.gp.acquisition import (
     probability_of_improvement,
 )
 from bayesfin.gp.exact import ExactPosterior
-from bayesfin.gp.verbs import fit
+from bayesfin.gp.verbs import fit_quietly
 from bayesfin.inference.priors import LogNormal
-from bayesfin.linalg import LOG_2PI
-from bayesfin.results import DoubtfulResult, Result, progress_bar, warn
+from bayesfin.results import Result, progress_bar, warn
 from bayesfin.validation import Array, Seed
 
 __all__ = [
@@ -143,10 +141,7 @@ class Study(Result):
         }
         kernel = kernels.Matern52(lengthscale=np.ones(D))
         values = (self.y - self.y.mean()) / self.y.std()
-        with warnings.catch_warnings():
-            # Early fits are bound to be doubtful. `minimise` judges the last.
-            warnings.simplefilter("ignore", DoubtfulResult)
-            return fit(kernel, self._to_cube(self.X), values, priors=priors, restarts=1)
+        return fit_quietly(kernel, self._to_cube(self.X), values, priors=priors, restarts=1)
 
     def _most_promising(self, rng: np.random.Generator) -> Array:
         model, D = self._model, len(self.bounds)
@@ -221,14 +216,11 @@ def minimise(
     study = start(bounds, **options)
     for _ in progress_bar(range(validation.as_count(evaluations, "evaluations")), "Minimising"):
         x = study.ask()
-        value = validation.as_floats(function(x.copy()), f"function({x})")
-        if value.size != 1:
-            raise ValueError(f"function({x}) has shape {value.shape}. Return one number.")
-        study = study.tell(x, value.item())
+        study = study.tell(x, validation.as_number(function(x.copy()), f"function({x})"))
     if len(study.y) <= len(study.design):
         warn("The initial points used up all evaluations, so none was guided. Allow more.")
     elif not study._varies:
         warn("function had the same value everywhere. Check it and the bounds.")
-    elif study._model.log_evidence < 1 - len(study.y) * (LOG_2PI + 1) / 2:
+    elif study._model._found_nothing:
         warn("The values look like independent noise, so best_x may be luck. Evaluate more.")
     return study

@@ -4,7 +4,6 @@ A Gaussian process for :math:`f` makes :math:`I` Gaussian (O'Hagan, 1991, "Bayes
 quadrature"). :func:`integral` never learns. :func:`integrate` chooses the nodes and the kernel.
 """
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -18,7 +17,7 @@ from scipy.spatial import distance
 from scipy.stats import qmc
 
 from bayesfin import kernels, linalg, validation
-from bayesfin.gp.exact import ExactPosterior
+from bayesfin.gp.exact import ExactPosterior, require_exact
 from bayesfin.gp.measures import (
     Gaussian,
     Measure,
@@ -27,9 +26,10 @@ from bayesfin.gp.measures import (
     initial_variance,
     kernel_mean,
 )
-from bayesfin.gp.verbs import fit
+from bayesfin.gp.selection import leave_one_out
+from bayesfin.gp.verbs import fit_quietly
 from bayesfin.inference.priors import LogNormal
-from bayesfin.results import DoubtfulResult, Result, progress_bar, warn
+from bayesfin.results import Result, progress_bar, warn
 from bayesfin.validation import Array, Seed
 
 __all__ = [
@@ -71,8 +71,7 @@ class Integral(Result):
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         """Return the central interval that holds this much probability."""
-        if not 0 < level < 1:
-            raise ValueError(f"level is {level}. Pass a probability such as 0.95.")
+        level = validation.as_fraction(level, "level")
         reach = self.std * float(special.ndtri((1 + level) / 2))
         return self.mean - reach, self.mean + reach
 
@@ -93,8 +92,7 @@ def integral(post: ExactPosterior, measure: Measure) -> Integral:
 
     Here :math:`z` is the :func:`kernel_mean` at the nodes.
     """
-    if not isinstance(post, ExactPosterior):
-        raise ValueError(f"post is a {type(post).__name__}. Pass an exact regression's posterior.")
+    require_exact(post)
     z, prior = kernel_mean(post.kernel, measure, post.X), initial_variance(post.kernel, measure)
     weights = linalg.cholesky_solve(post.L, z)
     # The subtraction cannot resolve less than its round-off, so never claim more.
@@ -179,10 +177,7 @@ def integrate(
                 settings = {"noise_variance": post.noise_variance, "prior_mean": post.prior_mean}
                 post = ExactPosterior.compute(post.kernel, X[:n], y[:n], **settings)
             X[n] = candidates[variance_reduction(post, measure, candidates).argmax()]
-        value = validation.as_floats(function(X[n].copy()), f"function({X[n]})")
-        if value.size != 1:
-            raise ValueError(f"function({X[n]}) has shape {value.shape}. Return one number.")
-        y[n] = value.item()
+        y[n] = validation.as_number(function(X[n].copy()), f"function({X[n]})")
     validation.require_variation(y, "At every node, function")
     return _conclude([_learn(name, measure, X, y) for name in names], measure)
 
@@ -193,18 +188,14 @@ def _learn(name: str, measure: Measure, X: Array, y: Array) -> ExactPosterior:
     variances, lengths = list(kernel.parameters)[::2], list(kernel.parameters)[1::2]
     priors: Any = {key: LogNormal(np.log(s), 1.0) for key, s in zip(lengths, measure.std)}
     fixed = dict.fromkeys(variances[1:], 1.0) | {"noise_variance": 1e-10 * y.var()}
-    with warnings.catch_warnings():
-        # Early fits and losing families are bound to be doubtful. `_conclude` judges the winner.
-        warnings.simplefilter("ignore", DoubtfulResult)
-        return fit(kernel, X, y, fixed=fixed, priors=priors, restarts=1)
+    return fit_quietly(kernel, X, y, fixed=fixed, priors=priors, restarts=1)
 
 
 def _conclude(fits: list[ExactPosterior], measure: Measure) -> Integral:
     """The integral under the best of the fits, which run from smooth to rough."""
     best = int(np.argmax([post.optima[0] for post in fits]))
     post = fits[best]
-    # Each value's distance from what the other nodes predict, in standard deviations.
-    surprise = np.abs(post.weights) / np.sqrt(linalg.cholesky_inverse(post.L).diagonal())
+    surprise = np.abs(leave_one_out(post).z_scores)
     if surprise.max() > 4.5:
         warn(
             f"function is much rougher near {post.X[surprise.argmax()]} than elsewhere, "

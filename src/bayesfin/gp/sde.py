@@ -14,6 +14,7 @@ from scipy.linalg import block_diag
 
 from bayesfin.gp.kalman import product, transpose
 from bayesfin.kernels import Constant, Kernel
+from bayesfin.kernels.base import require_kernel
 from bayesfin.results import Result
 from bayesfin.validation import Array, as_vector
 
@@ -78,6 +79,7 @@ class StateSpace(Result):
 
 def state_space(kernel: Kernel) -> StateSpace:
     """Return the state-space form of an exponential, Matérn or constant kernel, or of their sum."""
+    require_kernel(kernel)
     drifts, covariances, blocks, size = [], [], [], 0
     for term in kernel.terms:
         values = term.parameters

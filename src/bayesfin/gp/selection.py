@@ -1,7 +1,6 @@
 """Choose among kernels: cross-validation in closed form, and a greedy search by the evidence."""
 
 import itertools
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,10 +10,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayesfin import kernels, linalg
-from bayesfin.gp.exact import ExactPosterior
-from bayesfin.gp.verbs import fit
+from bayesfin.gp.exact import ExactPosterior, require_exact
+from bayesfin.gp.verbs import fit, fit_quietly
 from bayesfin.kernels import Kernel, Product, Sum
-from bayesfin.results import DoubtfulResult, Result, progress_bar
+from bayesfin.results import Result, progress_bar
 from bayesfin.validation import Array, Seed, as_count, as_regression_data
 
 #: The building blocks of :func:`search_kernels`, unless it is given others.
@@ -105,11 +104,7 @@ def cross_validate(post: ExactPosterior, folds: int | ArrayLike = 5, rng: Seed =
 
 
 def _precision(post: ExactPosterior) -> Array:
-    if not isinstance(post, ExactPosterior):
-        raise ValueError(
-            f'post is a {type(post).__name__}, but the closed form needs method="exact". '
-            "For other methods, condition on each fold in turn."
-        )
+    require_exact(post)
     return linalg.cholesky_inverse(post.L)
 
 
@@ -175,10 +170,9 @@ class _Candidate(NamedTuple):
 
 
 def _try(kernel: Kernel, X: Any, y: Any, step: int, settings: dict[str, Any]) -> _Candidate:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DoubtfulResult)  # the winner is fitted again, and may warn
-        post = fit(kernel, X, y, **settings)
-    size = _free_parameters(kernel)
+    post = fit_quietly(kernel, X, y, **settings)  # the winner is fitted again, and may warn
+    # The factors of a product have one overall variance between them.
+    size = kernel.size - sum(len(_factors(term)) - 1 for term in kernel.terms)
     score = post.log_evidence - 0.5 * size * np.log(len(post.y))
     return _Candidate(step, post.kernel, post.noise_variance, size, post.log_evidence, score)
 
@@ -209,8 +203,3 @@ def _shape(kernel: Kernel) -> str:
         return repr(k.with_theta(np.zeros(k.size)))
 
     return str(sorted(sorted(map(plain, _factors(term))) for term in kernel.terms))
-
-
-def _free_parameters(kernel: Kernel) -> int:
-    """The factors of a product have one overall variance between them."""
-    return kernel.size - sum(len(_factors(term)) - 1 for term in kernel.terms)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesfin import linalg
+from bayesfin.gp.likelihoods import Likelihood, StudentT
 from bayesfin.validation import Array
 
 #: Sites have settled when no update would move its marginal by more than this share of its width.
@@ -99,6 +100,25 @@ class Sites:
         return (np.outer(self.weights, self.weights) - inverse) / 2
 
 
+class Model(NamedTuple):
+    """What each method is given: the prior N(``mean``, ``K``) and the ``likelihood`` of ``y``."""
+
+    K: Array
+    y: Array
+    likelihood: Likelihood
+    mean: float = 0.0
+    max_iterations: int = MAX_ITERATIONS
+
+
+class Approximation(NamedTuple):
+    """What each method returns."""
+
+    sites: Sites
+    log_evidence: float
+    iterations: int
+    converged: bool
+
+
 class Slopes(NamedTuple):
     """Derivatives of a log evidence by K, by the constant mean and by the log noise variance."""
 
@@ -107,19 +127,15 @@ class Slopes(NamedTuple):
     noise: float = 0.0
 
 
-class Approximation(NamedTuple):
-    """What each method returns. ``slopes`` is a function, so it costs nothing until called."""
-
-    sites: Sites
-    log_evidence: float
-    slopes: Callable[[], Slopes]
-    iterations: int
-    converged: bool
-
-
-def stationary_slopes(sites: Sites) -> Slopes:
+def stationary_slopes(model: Model, sites: Sites) -> Slopes:
     """The slopes of an evidence that is stationary in the sites, whose movement then drops out."""
-    return Slopes(sites.by_kernel(), sites.weights.sum())
+    by_noise = 0.0
+    if isinstance(model.likelihood, StudentT):
+        f, log_weights = model.likelihood.quadrature(
+            model.y, model.mean + sites.mean, sites.variance
+        )
+        by_noise = np.sum(np.exp(log_weights) * model.likelihood.by_log_noise(model.y, f)[0])
+    return Slopes(sites.by_kernel(), sites.weights.sum(), by_noise)
 
 
 class Proposal(NamedTuple):
@@ -132,13 +148,13 @@ class Proposal(NamedTuple):
 
 def settle(
     sites: Sites, propose: Callable[[Sites], Proposal], max_iterations: int, *, ascend: bool
-) -> tuple[Sites, float, int, bool]:
+) -> Approximation:
     """Update all sites at once until ``propose`` leaves them as they are.
 
     Plain updates crawl or oscillate when the prior variance is large. So each step goes to the
     mixture of the last few whose changes best cancel (Anderson, 1965). If that does harm, a
     damped plain step replaces it. Harm is a lower evidence if ``ascend``, and otherwise a much
-    larger change. Returns the sites, their evidence, the iterations and whether they settled.
+    larger change.
     """
     proposal, damping = propose(sites), 1.0
     points: list[Array] = []
@@ -175,9 +191,9 @@ def settle(
             if len(points) == 1:
                 damping /= 2
             if damping < 1e-12:
-                return sites, proposal.log_evidence, iteration, False
+                return Approximation(sites, proposal.log_evidence, iteration, False)
             points, changes = [point], [change]
-    return sites, proposal.log_evidence, iteration, bool(settled)
+    return Approximation(sites, proposal.log_evidence, iteration, bool(settled))
 
 
 def _change(sites: Sites, proposal: Proposal) -> Array:

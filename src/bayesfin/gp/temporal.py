@@ -1,6 +1,7 @@
 """The exact posterior of a Gaussian process in time, at a cost that is linear in the data."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,7 +10,8 @@ import pandas as pd
 from bayesfin import linalg
 from bayesfin.gp import kalman
 from bayesfin.gp.kalman import product, transpose
-from bayesfin.gp.posterior import Posterior, Problem
+from bayesfin.gp.posterior import Posterior, Prediction
+from bayesfin.gp.problem import Problem
 from bayesfin.gp.sde import StateSpace, state_space
 from bayesfin.kernels import Kernel
 from bayesfin.validation import Array
@@ -59,12 +61,11 @@ class StateSpacePosterior(Posterior):
 
     _pass: Pass
 
-    batch = MAX_ENTRIES
     tolerance = 1e-8
 
     @classmethod
-    def prepare(cls, kernel: Kernel, X: Any, y: Any, **options: Any) -> Problem:
-        problem = super().prepare(kernel, X, y, allow_nan_y=True, **options)
+    def prepare(cls, problem: Problem) -> Problem:
+        problem = problem.checked(allow_nan_y=True)
         if problem.X.shape[1] != 1:
             raise ValueError(
                 f'X has shape {problem.X.shape}, but method="state_space" takes one column, the '
@@ -72,7 +73,7 @@ class StateSpacePosterior(Posterior):
             )
         if np.isnan(problem.y).all():
             raise ValueError("y is NaN in every row. Pass at least one observed target.")
-        state_space(kernel)
+        state_space(problem.kernel)
         return problem
 
     @classmethod
@@ -122,25 +123,26 @@ class StateSpacePosterior(Posterior):
             "prior_mean": float(scaled.sum() - np.vdot(filtered.gain, ahead)),
         }
 
-    def _smooth(self, X_new: Array) -> tuple[Pass, kalman.Smoothed, Array]:
+    def _smooth(self, kernel: Kernel, X_new: Array) -> tuple[Pass, kalman.Smoothed, Array]:
         """Run both passes with the new times as missing targets; return also their places."""
         t = np.concatenate([self.X[:, 0], X_new[:, 0]])
         y = np.concatenate([self.y - self.prior_mean, np.full(len(X_new), np.nan)])
-        run = _run(self.kernel, t, y, self.noise_variance)
+        run = _run(kernel, t, y, self.noise_variance)
         smoothed = kalman.kalman_smoother(run.A, run.form.h, run.filtered)
         return run, smoothed, np.argsort(run.order)[len(self.y) :]
 
-    def _marginals(self, X_new: Array) -> tuple[Array, Array]:
-        run, (r, N, _), places = self._smooth(X_new)
+    def _predict(self, kernel: Kernel, prior_mean: float, X_new: Array) -> Prediction:
+        run, (r, N, _), places = self._smooth(kernel, X_new)
         h = run.form.h
         Ph = product(run.filtered.predicted_covariance[..., places], h[:, None, None])
         mean = run.filtered.predicted_mean[:, 0, places].T @ h
         mean += product(transpose(Ph), r[..., places]).ravel()
-        return mean, h @ Ph[:, 0] - product(transpose(Ph), N[..., places], Ph).ravel()
+        variance = (h @ Ph[:, 0] - product(transpose(Ph), N[..., places], Ph).ravel()).clip(min=0)
+        return Prediction(prior_mean + mean, variance, partial(self._covariance, kernel, X_new))
 
-    def _covariance(self, X_new: Array) -> Array:
+    def _covariance(self, kernel: Kernel, X_new: Array) -> Array:
         # For steps i <= j it is hᵀ (I - P_j N_j) L P_i h, where L carries an error from i to j.
-        run, (_, N, carry), places = self._smooth(X_new)
+        run, (_, N, carry), places = self._smooth(kernel, X_new)
         h, P, in_time = run.form.h, run.filtered.predicted_covariance, np.sort(places)
         carried = np.zeros((len(h), len(places)))
         lower = np.zeros((len(places), len(places)))

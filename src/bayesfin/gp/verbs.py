@@ -1,5 +1,6 @@
 """The two verbs: ``condition`` never learns, and ``fit`` always does."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,14 +9,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from bayesfin.gp.coordinates import Coordinates
 from bayesfin.gp.methods import choose
-from bayesfin.gp.posterior import Posterior, Problem
+from bayesfin.gp.posterior import Posterior
+from bayesfin.gp.problem import Problem
 from bayesfin.gp.search import Search
 from bayesfin.inference.priors import Prior
-from bayesfin.kernels import Kernel
-from bayesfin.kernels.parameters import Default, Value
-from bayesfin.results import warn
-from bayesfin.validation import Seed, as_count, as_floats, column_labels, require_choice
+from bayesfin.kernels.base import Kernel, require_kernel
+from bayesfin.kernels.parameters import Range, Value
+from bayesfin.results import DoubtfulResult, warn
+from bayesfin.validation import (
+    Seed,
+    as_count,
+    as_floats,
+    as_positive,
+    column_labels,
+    require_choice,
+)
 
 
 def condition(
@@ -49,17 +59,15 @@ def condition(
     likelihood, method
         A pair from :data:`METHODS`. The first method of a likelihood is its default.
     rng
-        For a method that chooses something at random.
+        Accepted so that both verbs take the same keywords. Conditioning draws nothing.
     **options
         What the method needs, such as ``inducing``.
     """
-    prior_mean = _as_mean(mean, ["zero"])
     options["noise_variance"] = noise_variance
-    kind, problem = _prepare(kernel, X, y, likelihood, method, False, rng, options)
-    post = kind.compute(kernel, problem.X, problem.y, prior_mean=prior_mean, **problem.options)
-    for doubt in post._doubts(None):
-        warn(doubt)
-    return replace(post, **_labels(X))
+    kind, problem = _prepare(kernel, X, y, _as_mean(mean, ["zero"]), likelihood, method, options)
+    if noise_variance is None and "noise_variance" in kind.takes:
+        raise ValueError("noise_variance is missing. Pass it, or learn it with gp.fit.")
+    return _finish(kind.compute(kernel, problem.X, problem.y, **problem.options), X)
 
 
 def fit(
@@ -87,8 +95,7 @@ def fit(
     Parameters
     ----------
     mean
-        ``"constant"`` learns the prior mean; ``"zero"`` or a number sets it. Under a likelihood
-        that is not Gaussian the mean is found by climbing, so centre the inputs of a linear kernel.
+        ``"constant"`` learns the prior mean; ``"zero"`` or a number sets it.
     fixed
         Names of parameters that keep their values, or a dict of names and values. The names are
         those of ``kernel.parameters``, and ``"noise_variance"``.
@@ -110,100 +117,100 @@ def fit(
     >>> post.predict([5.0]).mean.round(0)
     array([-1.])
     """
-    prior_mean, rng = _as_mean(mean, ["constant", "zero"]), np.random.default_rng(rng)
+    prior_mean, priors = _as_mean(mean, ["constant", "zero"]), dict(priors or {})
     options["noise_variance"] = noise_variance
+    require_kernel(kernel)
     if isinstance(fixed, Mapping):
-        own = set(fixed) & set(getattr(kernel, "parameters", ()))
-        kernel = kernel.with_parameters({name: fixed[name] for name in own}) if own else kernel
-        options |= {name: fixed[name] for name in set(fixed) & {"noise_variance", "inducing"}}
+        kernel = kernel.with_parameters({n: fixed[n] for n in kernel.parameters if n in fixed})
+        options |= {name: fixed[name] for name in ("noise_variance", "inducing") if name in fixed}
     held = {fixed} if isinstance(fixed, str) else set(fixed)
-    kind, problem = _prepare(kernel, X, y, likelihood, method, True, rng, options)
-
-    variance, others = kind.ranges(problem, prior_mean)
-    if prior_mean is not None:
-        del others["prior_mean"]
-    ranges = kind.kernel_ranges(kernel, problem, variance, held) | others
-    current = kernel.parameters | problem.options | {"prior_mean": prior_mean}
-    for name in held:
-        require_choice(name, "A name in fixed", [n for n in ranges if n != "prior_mean"])
-        if current[name] is None:
-            raise ValueError(f"{name} is fixed, but has no value. Pass {name}= as well.")
-    ranges = {name: r for name, r in ranges.items() if name not in held}
-    priors = dict(priors or {})
-    for name in priors:
-        require_choice(name, "A name in priors", ranges)
-        if not isinstance(priors[name], Prior):
-            raise ValueError(
-                f"priors[{name!r}] is {priors[name]!r}. Pass one of bayesfin.inference.priors."
-            )
-    if not ranges:
-        raise ValueError("Every parameter is fixed, so there is nothing to fit. Use gp.condition.")
-
+    kind, problem = _prepare(kernel, X, y, prior_mean, likelihood, method, options)
+    names, current = list(kernel.parameters), kernel.parameters | problem.options
+    ranges = _free(kind.ranges(problem._replace(fixed=held)), held, priors, current)
     learnt_freely = tuple(name for name in ranges if name not in priors)
     if kind.solves_mean and "prior_mean" in learnt_freely and len(ranges) > 1:
         del ranges["prior_mean"]
-    names = list(kernel.parameters)
 
     def posterior_at(values: dict[str, Value]) -> Posterior:
         values = current | values
         learnt = kernel._replaced([values.pop(name) for name in names])
         return kind.compute(learnt, problem.X, problem.y, **values)
 
-    def objective(values: dict[str, Value]) -> tuple[float, Any]:
-        post = posterior_at(values)
-        terms = {n: _log_prior(p, values[n], ranges[n].positive) for n, p in priors.items()}
-
-        def gradient() -> dict[str, Value]:
-            slopes = post._gradient()
-            return slopes | {name: slopes[name] + slope for name, (_, slope) in terms.items()}
-
-        return post.log_evidence + sum(value for value, _ in terms.values()), gradient
-
-    supports = {name: prior.distribution.support() for name, prior in priors.items()}
-    limit = as_count(max_iterations, "max_iterations")
-    search = Search(objective, ranges, len(problem.y), limit, supports)
-    given = {
-        name: current[name] for name, r in ranges.items() if _was_chosen(current[name], r.keep)
-    }
-    more = kind.default_restarts(problem) if restarts is None else restarts
-    summits = search.run(
-        search.starts(1 + as_count(more, "restarts", minimum=0), given, rng), kind.tolerance
-    )
-    post = posterior_at(search.values(summits[0].z))
-    post = replace(post, learnt_freely=learnt_freely)
-    for doubt in post._doubts(prior_mean is None):
-        warn(doubt)
-    if not summits[0].converged:
-        warn(f"The fit had not converged after {max_iterations} iterations. Raise max_iterations.")
-    return replace(
-        post,
-        converged=post.converged and summits[0].converged,
+    space, limit = Coordinates(ranges, priors), as_count(max_iterations, "max_iterations")
+    search = Search(posterior_at, space, priors, len(problem.y), limit)
+    more = kind.default_restarts(len(problem.y)) if restarts is None else restarts
+    count = 1 + as_count(more, "restarts", minimum=0)
+    summits = search.run(search.starts(count, current, np.random.default_rng(rng)), kind.tolerance)
+    post = _finish(
+        posterior_at(space.values(summits[0].z)),
+        X,
         optima=tuple(summit.value for summit in summits),
-        **_labels(X),
+        learnt_freely=learnt_freely,
+        _learnt_mean=prior_mean is None,
     )
+    if summits[0].converged:
+        return post
+    warn(f"The fit had not converged after {max_iterations} iterations. Raise max_iterations.")
+    return replace(post, converged=False)
+
+
+def fit_quietly(kernel: Kernel, X: ArrayLike, y: ArrayLike, **options: Any) -> Any:
+    """Call :func:`fit` for a loop whose early fits are bound to be doubtful."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DoubtfulResult)
+        return fit(kernel, X, y, **options)
 
 
 def _prepare(
     kernel: Kernel,
     X: Any,
     y: Any,
+    prior_mean: float | None,
     likelihood: str,
     method: str | None,
-    learning: bool,
-    rng: Seed,
     options: dict[str, Any],
 ) -> tuple[type[Posterior], Problem]:
-    if not isinstance(kernel, Kernel):
-        raise ValueError(f"kernel is a {type(kernel).__name__}. Pass one such as kernels.RBF().")
+    require_kernel(kernel)
     method, kind = choose(likelihood, method)
-    context = {"likelihood": likelihood, "method": method, "learning": learning}
-    given = {name: value for name, value in options.items() if value is not None}
-    return kind, kind.prepare(kernel, X, y, **context, rng=np.random.default_rng(rng), **given)
+    given = {n: value for n, value in options.items() if value is not None}
+    if unknown := set(given) - set(kind.takes):
+        raise ValueError(
+            f"likelihood={likelihood!r} with method={method!r} takes no {min(unknown)}. "
+            "Leave it out, or choose the method that uses it."
+        )
+    if (noise := given.get("noise_variance")) is not None:
+        given["noise_variance"] = as_positive(noise, "noise_variance", allow_zero=method == "exact")
+    options = kind.takes | given | {"prior_mean": prior_mean}
+    return kind, kind.prepare(Problem(kernel, X, y, likelihood, method, options))
 
 
-def _labels(X: Any) -> dict[str, Any]:
-    labelled = isinstance(X, pd.Series | pd.DataFrame)
-    return {"columns": column_labels(X), "index": X.index if labelled else None}
+def _free(
+    ranges: dict[str, Range], held: set[str], priors: dict[str, Prior], values: dict[str, Value]
+) -> dict[str, Range]:
+    """The ranges of the parameters that are not held, once all names have been checked."""
+    for name in held:
+        require_choice(name, "A name in fixed", [n for n in ranges if n != "prior_mean"])
+        if values[name] is None:
+            raise ValueError(f"{name} is fixed, but has no value. Pass {name}= as well.")
+    free = {name: r for name, r in ranges.items() if name not in held}
+    for name, prior in priors.items():
+        require_choice(name, "A name in priors", free)
+        if not isinstance(prior, Prior):
+            raise ValueError(
+                f"priors[{name!r}] is {prior!r}. Pass one of bayesfin.inference.priors."
+            )
+    if not free:
+        raise ValueError("Every parameter is fixed, so there is nothing to fit. Use gp.condition.")
+    return free
+
+
+def _finish(post: Posterior, X: Any, **fields: Any) -> Posterior:
+    """Give a posterior the labels of ``X`` and further ``fields``, and warn of its doubts."""
+    index = X.index if isinstance(X, pd.Series | pd.DataFrame) else None
+    post = replace(post, columns=column_labels(X), index=index, **fields)
+    for doubt in post._doubts():
+        warn(doubt)
+    return post
 
 
 def _as_mean(mean: float | str, names: list[str]) -> float | None:
@@ -216,18 +223,3 @@ def _as_mean(mean: float | str, names: list[str]) -> float | None:
             f"mean has shape {number.shape}. Pass one number, or subtract a mean function from y."
         )
     return number.item()
-
-
-def _was_chosen(value: Value, kept: bool) -> bool:
-    """Defaults say nothing about the data, nor does a vector of ones, which only asks for ARD."""
-    if value is None or isinstance(value, Default):
-        return False
-    return kept or not (np.size(value) > 1 and np.all(value == 1))
-
-
-def _log_prior(prior: Prior, value: Value, positive: bool) -> tuple[float, Value]:
-    """A log density and its slope, over the logarithm of the parameter if that is positive."""
-    density, slope = prior(value)
-    if positive:
-        return density + float(np.sum(np.log(value))), slope * value + 1
-    return density, slope
