@@ -97,6 +97,12 @@ def test_hmc_corrects_the_error_of_long_steps():
     assert errors_off(x, special.digamma(2)) < 4
 
 
+def test_hmc_counts_the_gradients_of_warm_up_too():
+    options = {"draws": 20, "warmup": 10, "quiet": True, "rng": 0}
+    run = inference.hmc(standard_normal, [0], step_size=1, steps=3, **options)
+    assert run.gradients == 2 * run.warmup_gradients > 0
+
+
 def test_a_prior_serves_as_a_proposal():
     ours = inference.importance_sample(bell, inference.priors.Normal(0, 2), 500, 0)
     scipys = inference.importance_sample(bell, stats.norm(0, 2), 500, 0)

@@ -126,6 +126,13 @@ def test_calibration_ranks_are_uniform_with_few_draws_and_ties():
     assert not inference.calibrate(lambda rng: replicate(rng, 1.3), 1000, 0).passed
 
 
+def test_a_column_of_priors_serves_the_rows_of_a_matrix():
+    prior = priors.Normal([[0], [10]])
+    assert prior.sample((2, 3), rng=0).round(-1).tolist() == [[0] * 3, [10] * 3]
+    model = Model(no_data, x=Parameter(prior, (2, 3)))
+    assert model(model.initial)[0] == pytest.approx(6 * stats.norm.logpdf(0))
+
+
 def test_a_wrong_gradient_is_named():
     assert student_t(noisy_wave()[1])[0].check_gradient() < 1e-7
     with pytest.raises(ValueError, match=r"\(sigma: "):
@@ -137,9 +144,9 @@ def test_a_wrong_gradient_is_named():
 @pytest.mark.parametrize(
     "build, message",
     [
-        (lambda: priors.Normal(0, -1), "scale of Normal"),
         (lambda: priors.Uniform(1, 0), "lower below upper"),
-        (lambda: Interval(0, np.inf), "finite limits"),
+        (lambda: Interval(0, np.inf), "upper is inf"),
+        (lambda: Interval(1, 0), "lower below upper"),
         (lambda: Parameter(Positive()), "constraint=Positive"),
         (lambda: Parameter(priors.Normal([0, 1]), shape=3), "prior has shape"),
         (lambda: Parameter(priors.Normal(), constraint=Ordered()), "must be a vector"),

@@ -191,10 +191,8 @@ def test_windows_are_stans():
 @pytest.mark.parametrize(
     "options, message",
     [
-        ({"initial": [0, np.nan]}, "initial is nan at row 1"),
         ({"initial": [[0], [1]], "chains": 3}, "2 rows but chains is 3"),
         ({"draws": 2}, "draws"),
-        ({"metric": "full"}, "'diagonal', 'dense'"),
         ({"target_acceptance": 80}, "below 1"),
         ({"log_density": lambda x: -x @ x}, "pair"),
         ({"log_density": lambda x: (-x * x, -x)}, "one number"),

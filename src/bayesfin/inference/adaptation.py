@@ -41,7 +41,7 @@ def first_step_size(
     """Halve or double a step size until one leapfrog step is accepted about half the time."""
 
     def accepted(step_size: float) -> bool:
-        return transition(log_density, state, step_size, root, 1, rng)[1].acceptance > 0.5
+        return transition(log_density, state, step_size, root, 1, rng)[1]["acceptance"] > 0.5
 
     step_size, grow = 1.0, accepted(1.0)
     while 1e-30 < step_size < MAX_STEP_SIZE:
@@ -90,9 +90,9 @@ def estimate_root(states: list[State], previous: Array, dense: bool) -> Array:
     return spread[:, None] * jittered_cholesky(add_diagonal(correlation, ridge))[0]
 
 
-def refuse_improper(log_density: LogDensity, state: State, first: Array, scales: Array) -> None:
+def refuse_improper(log_density: LogDensity, state: State, first: Array, root: Array) -> None:
     """Raise if a chain has run away along a coordinate on which the density does not fall."""
-    position, value, _ = state
+    (position, value, _), scales = state, marginal_scales(root)
     widest = int(np.argmax(scales / first))
     if scales[widest] < 1e3 * first[widest]:
         return

@@ -11,7 +11,7 @@ from bayesfin.inference import layout
 from bayesfin.inference.adaptation import marginal_scales
 from bayesfin.inference.diagnostics import describe
 from bayesfin.results import Result
-from bayesfin.validation import Array, Seed, as_count
+from bayesfin.validation import Array, Seed, as_count, require_dense
 
 
 def shift_and_scale(mean: Array, root: Array, noise: Array) -> Array:
@@ -55,6 +55,7 @@ class Approximation(Result):
     @property
     def covariance(self) -> Array:
         """The covariance matrix, of shape (dim, dim)."""
+        require_dense(len(self.mean), "The covariance", ".scale or .sample")
         return np.diag(self.root**2) if self.root.ndim == 1 else self.root @ self.root.T
 
     def sample(self, n: int, rng: Seed = None) -> Array:
@@ -69,7 +70,8 @@ class Approximation(Result):
 
     def summary(self, n: int = 10_000, rng: Seed = 0) -> pd.DataFrame:
         """Mean, sd and 90% interval of each constrained parameter, from ``n`` draws."""
-        return describe(self.constrain(self.sample(n, rng)), layout.entry_names(self.shapes))
+        draws = self.sample(as_count(n, "n", minimum=2), rng)
+        return describe(self.constrain(draws), layout.entry_names(self.shapes))
 
     def _state(self) -> dict[str, Any]:
         return {

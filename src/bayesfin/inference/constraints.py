@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from bayesfin.validation import Array
+from bayesfin.validation import Array, as_number
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,7 @@ class Positive(Real):
     lower: float = 0.0
 
     def __post_init__(self) -> None:
-        if not math.isfinite(self.lower):
-            raise ValueError(f"lower is {self.lower}, but it must be finite.")
+        object.__setattr__(self, "lower", as_number(self.lower, "lower"))
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -67,8 +66,10 @@ class Interval(Real):
     upper: float
 
     def __post_init__(self) -> None:
+        for name in "lower", "upper":
+            object.__setattr__(self, name, as_number(getattr(self, name), name))
         if not 0 < self.upper - self.lower < math.inf:
-            raise ValueError(f"{self} needs finite limits with lower below upper.")
+            raise ValueError(f"The limits are {self.limits}. Pass finite ones, lower below upper.")
 
     @property
     def limits(self) -> tuple[float, float]:

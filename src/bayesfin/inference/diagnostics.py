@@ -1,7 +1,7 @@
 """Convergence diagnostics, after Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021).
 
 Each takes samples of shape (chains, draws, ...) and returns an array of the trailing shape.
-A flat array is one chain. A quantity that never varies gives NaN.
+A flat array or a column is one chain. A quantity that never varies gives NaN.
 """
 
 from collections.abc import Sequence
@@ -11,13 +11,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import fft, special, stats
 
-from bayesfin.validation import Array, as_floats, require_choice
+from bayesfin.validation import Array, as_array, require_choice
 
 MIN_DRAWS = 10
 
 
 def _as_chains(samples: ArrayLike) -> Array:
-    chains = np.atleast_2d(as_floats(samples, "samples"))
+    chains = as_array(samples, "samples")
+    if chains.shape[1:] in ((), (1,)):
+        chains = chains.reshape(1, -1)
     if chains.shape[1] < MIN_DRAWS:
         raise ValueError(
             f"samples has shape {chains.shape}. Pass (chains, draws, ...) with at least "
@@ -127,6 +129,8 @@ def summarise(samples: ArrayLike, names: Sequence[str] | None = None) -> pd.Data
     """A row for each quantity: mean, sd, 90% interval, Monte Carlo error and diagnostics."""
     chains = _as_chains(samples)
     chains = chains.reshape(*chains.shape[:2], -1)
+    if names is not None and len(names) != chains.shape[2]:
+        raise ValueError(f"names has {len(names)} entries. Pass {chains.shape[2]}, one a quantity.")
     return describe(np.concatenate(chains), names).assign(
         mcse=monte_carlo_error(chains),
         ess_bulk=effective_sample_size(chains),

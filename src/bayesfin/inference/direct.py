@@ -14,7 +14,7 @@ from scipy import special
 from bayesfin import results
 from bayesfin.inference.priors import Prior
 from bayesfin.inference.target import show
-from bayesfin.validation import Array, Seed, as_count, as_floats
+from bayesfin.validation import Array, Seed, as_count, as_floats, as_number
 
 MAX_PROPOSALS_PER_DRAW = 10_000
 #: Above this Pareto shape, no practical number of draws tames the weights (Vehtari et al., 2024).
@@ -58,7 +58,7 @@ def rejection_sample(
     that bound is an error, since the draws would follow another distribution.
     """
     n, generator = as_count(n, "n"), np.random.default_rng(rng)
-    log_bound, batch = as_floats(log_bound, "log_bound").item(), max(n, 1000)
+    log_bound, batch = as_number(log_bound, "log_bound"), max(n, 1000)
     kept, count = [], 0
     for _ in range(max(10, MAX_PROPOSALS_PER_DRAW * n // batch)):
         points, log_ratios = _propose(log_target, proposal, batch, generator)

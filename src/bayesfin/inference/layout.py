@@ -6,9 +6,20 @@ from typing import TypeAlias
 
 import numpy as np
 
-from bayesfin.validation import Array, require_choice
+from bayesfin.validation import Array, as_count, require_choice
 
 Shapes: TypeAlias = Mapping[str, tuple[int, ...]]
+
+
+def as_shape(shape: int | tuple[int, ...] | None, of_prior: tuple[int, ...]) -> tuple[int, ...]:
+    """The shape of an array whose entries have the given prior; by default the prior's own."""
+    sizes = tuple(
+        as_count(size, "shape") for size in np.ravel(of_prior if shape is None else shape)
+    )
+    stretches = all(own in (1, size) for own, size in zip(of_prior[::-1], sizes[::-1]))
+    if len(of_prior) > len(sizes) or not stretches:
+        raise ValueError(f"The prior has shape {of_prior}. Pass a shape that ends so, not {sizes}.")
+    return sizes
 
 
 def entry_names(shapes: Shapes) -> list[str]:

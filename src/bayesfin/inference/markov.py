@@ -5,45 +5,17 @@ They are here to learn from and to compare with. For real work, use :func:`nuts`
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesfin.inference.diagnostics import MIN_DRAWS
-from bayesfin.inference.no_u_turn import chain_count
+from bayesfin.inference.chains import Chain, run_chains
 from bayesfin.inference.run import Run
 from bayesfin.inference.target import UNDEFINED, LogDensity, as_scale, as_starts, checked, show
 from bayesfin.inference.trajectory import MAX_ENERGY_ERROR
-from bayesfin.results import progress_bar
-from bayesfin.validation import Array, Seed, as_count, as_floats, as_positive, as_vector
-
-Chain: TypeAlias = Iterator[tuple[Array, dict[str, Any]]]
-
-
-@np.errstate(all="ignore")
-def _collect(
-    chain: Callable[[Array, np.random.Generator], Chain],
-    initial: ArrayLike,
-    draws: int,
-    warmup: int,
-    chains: int | None,
-    rng: Seed,
-) -> Run:
-    draws = as_count(draws, "draws", minimum=MIN_DRAWS)
-    warmup, count = as_count(warmup, "warmup", minimum=0), chain_count(initial, chains)
-    starts, kept = as_starts(initial), []
-    for i, generator in enumerate(np.random.default_rng(rng).spawn(count)):
-        steps = islice(chain(starts[i % len(starts)].copy(), generator), warmup, warmup + draws)
-        kept.append(list(progress_bar(steps, f"Chain {i}", draws)))
-    samples = as_floats([[position for position, _ in steps] for steps in kept], "A draw")
-    statistics = {
-        name: np.array([[record[name] for _, record in steps] for steps in kept])
-        for name in kept[0][0][1]
-    }
-    return Run(samples, {"theta": starts.shape[1:]}, statistics)
+from bayesfin.validation import Array, Seed, as_count, as_positive, as_vector
 
 
 def metropolis(
@@ -109,8 +81,7 @@ def metropolis(
                 position, value = proposal, proposed
             yield position, {"log_density": value, "acceptance": acceptance, "undefined": undefined}
 
-    run = _collect(chain, initial, draws, warmup, chains, rng)
-    return run if quiet else run.warn_if_doubtful()
+    return run_chains(chain, initial, draws, warmup, chains, quiet, rng)
 
 
 def gibbs(
@@ -136,8 +107,7 @@ def gibbs(
                 position[i] = conditional(position, rng)
             yield position.copy(), {}
 
-    run = _collect(chain, initial, draws, warmup, chains, rng)
-    return run if quiet else run.warn_if_doubtful()
+    return run_chains(chain, initial, draws, warmup, chains, quiet, rng)
 
 
 def leapfrog(
@@ -155,6 +125,8 @@ def leapfrog(
         raise ValueError(f"momentum has {len(momenta[0])} entries. Pass {len(positions[0])}.")
     step_size = as_positive(step_size, "step_size")
     gradient = np.ravel(log_density(positions[0])[1])
+    if len(gradient) != len(positions[0]):
+        raise ValueError(f"log_density returned {len(gradient)} slopes. Return one a coordinate.")
     for _ in range(as_count(steps, "steps")):
         halfway = momenta[-1] + step_size / 2 * gradient
         positions.append(positions[-1] + step_size * halfway)
@@ -201,5 +173,4 @@ def hmc(
             divergent = undefined or error > MAX_ENERGY_ERROR
             yield position, {**record, "divergent": divergent, "undefined": undefined}
 
-    run = _collect(chain, initial, draws, warmup, chains, rng)
-    return run if quiet else run.warn_if_doubtful()
+    return run_chains(chain, initial, draws, warmup, chains, quiet, rng)

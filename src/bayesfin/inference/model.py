@@ -16,7 +16,7 @@ from bayesfin.inference.priors import Prior
 from bayesfin.inference.run import Run
 from bayesfin.inference.target import check_gradient, disperse, local_scales
 from bayesfin.inference.variational import advi
-from bayesfin.validation import Array, Seed, require_choice
+from bayesfin.validation import Array, Seed, as_array, require_choice
 
 
 class Model:
@@ -87,10 +87,7 @@ class Model:
     def __call__(self, theta: Array, jacobian: bool = True) -> tuple[float, Array]:
         theta = np.asarray(theta)
         if theta.shape != self.initial.shape:
-            raise ValueError(
-                f"A point has shape {theta.shape}, but the model needs {self.initial.shape}. "
-                "Make it from named values with model.unconstrain."
-            )
+            raise self._wrong_shape(theta)
         free, values = {}, {}
         for name, place, parameter in self._places:
             u = theta[place].reshape(parameter.shape) if len(parameter.shape) > 1 else theta[place]
@@ -110,16 +107,25 @@ class Model:
             gradient[place] = pulled.ravel() if len(parameter.shape) > 1 else pulled
         return value + self._log_normaliser, gradient
 
-    def unpack(self, theta: Array) -> dict[str, Array]:
+    def _wrong_shape(self, theta: Array) -> ValueError:
+        return ValueError(
+            f"theta has shape {theta.shape}, but the model needs {self.initial.shape}. "
+            "Make it from named values with model.unconstrain."
+        )
+
+    def unpack(self, theta: ArrayLike) -> dict[str, Array]:
         """The parameters by name and on their natural scale, from vectors of shape (..., dim)."""
+        theta = as_array(theta, "theta")
+        if theta.shape[-1:] != self.initial.shape:
+            raise self._wrong_shape(theta)
         return {
             name: parameter.constraint.constrain(layout.select(theta, self.shapes, name))
             for name, parameter in self.parameters.items()
         }
 
-    def constrain(self, theta: Array) -> Array:
+    def constrain(self, theta: ArrayLike) -> Array:
         """As :meth:`unpack`, but laid end to end again."""
-        parts = [np.reshape(x, (*theta.shape[:-1], -1)) for x in self.unpack(theta).values()]
+        parts = [np.reshape(x, (*np.shape(theta)[:-1], -1)) for x in self.unpack(theta).values()]
         return np.concatenate(parts, axis=-1)
 
     def unconstrain(self, **values: ArrayLike) -> Array:

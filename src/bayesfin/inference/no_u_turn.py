@@ -1,16 +1,14 @@
 """The No-U-Turn sampler: warm-up, then draws, in several chains."""
 
-import joblib
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesfin.inference import adaptation
-from bayesfin.inference.diagnostics import MIN_DRAWS
+from bayesfin.inference.chains import Chain, run_chains
 from bayesfin.inference.run import Run
 from bayesfin.inference.target import LogDensity, as_starts, checked, disperse, local_scales
-from bayesfin.inference.trajectory import State, Statistics, transition
-from bayesfin.results import progress_bar
-from bayesfin.validation import Array, Seed, as_count, as_positive, require_choice, require_dense
+from bayesfin.inference.trajectory import State, transition
+from bayesfin.validation import Array, Seed, as_count, as_fraction, require_choice, require_dense
 
 
 def nuts(
@@ -59,81 +57,37 @@ def nuts(
     -------
     Run
     """
-    draws, warmup = as_count(draws, "draws", minimum=MIN_DRAWS), as_count(warmup, "warmup")
-    max_depth = as_count(max_depth, "max_depth")
+    warmup, max_depth = as_count(warmup, "warmup"), as_count(max_depth, "max_depth")
+    target_acceptance = as_fraction(target_acceptance, "target_acceptance")
     require_choice(metric, "metric", ("diagonal", "dense"))
-    if as_positive(target_acceptance, "target_acceptance") >= 1:
-        raise ValueError(f"target_acceptance is {target_acceptance}, but it must be below 1.")
-    starts = as_starts(initial)
+    starts, windows = as_starts(initial), adaptation.windows(warmup)
     if metric == "dense":
         require_dense(starts.shape[1], "The metric", 'metric="diagonal"')
-    one_start = np.ndim(initial) < 2
-    chains = chain_count(initial, chains)
     log_density = checked(log_density, starts, "Chain")
-    generators = np.random.default_rng(rng).spawn(chains)
-    scales = [local_scales(log_density, start) for start in starts]
-    if one_start:
-        starts = np.array([disperse(log_density, starts[0], scales[0], g) for g in generators])
-        scales *= chains
+    shared_scales = local_scales(log_density, starts[0]) if np.ndim(initial) < 2 else None
 
-    settings = (draws, warmup, target_acceptance, max_depth, metric == "dense")
-    outputs = joblib.Parallel(jobs, return_as="generator")(
-        joblib.delayed(_run_chain)(log_density, *chain, *settings, show_progress=jobs == 1)
-        for chain in zip(starts, scales, generators)
-    )
-    samples, records, costs = zip(
-        *(outputs if jobs == 1 else progress_bar(outputs, "Chains", chains))
-    )
-    statistics = {
-        name: np.array([[record[i] for record in chain] for chain in records])
-        for i, name in enumerate(Statistics._fields)
-    }
-    run = Run(np.array(samples), {"theta": starts.shape[1:]}, statistics, sum(costs))
-    return run if quiet else run.warn_if_doubtful()
+    def chain(start: Array, rng: np.random.Generator) -> Chain:
+        if shared_scales is None:
+            scales = local_scales(log_density, start)
+        else:
+            scales, start = shared_scales, disperse(log_density, start, shared_scales, rng)
+        state: State = (start, *log_density(start))
+        root, states = scales, []
+        step_size = adaptation.first_step_size(log_density, state, root, rng)
+        tuner = adaptation.DualAveraging(step_size, target_acceptance)
+        for done in range(1, warmup + 1):
+            state, record = transition(log_density, state, step_size, root, max_depth, rng)
+            yield state[0], record
+            states.append(state)
+            step_size = tuner.update(record["acceptance"])
+            if done in windows:
+                root = adaptation.estimate_root(states[windows[done] :], root, metric == "dense")
+                adaptation.refuse_improper(log_density, state, scales, root)
+                step_size = adaptation.first_step_size(log_density, state, root, rng)
+                tuner = adaptation.DualAveraging(step_size, target_acceptance)
+        step_size = tuner.average
+        while True:
+            state, record = transition(log_density, state, step_size, root, max_depth, rng)
+            yield state[0], record
 
-
-@np.errstate(all="ignore")
-def _run_chain(
-    log_density: LogDensity,
-    start: Array,
-    scales: Array,
-    rng: np.random.Generator,
-    draws: int,
-    warmup: int,
-    target_acceptance: float,
-    max_depth: int,
-    dense: bool,
-    show_progress: bool,
-) -> tuple[Array, list[Statistics], int]:
-    """The draws of one chain, their statistics, and the gradients that warm-up cost."""
-    state: State = (start, *log_density(start))
-    root, windows, states, records = scales, adaptation.windows(warmup), [], []
-    step_size = adaptation.first_step_size(log_density, state, root, rng)
-    tuner = adaptation.DualAveraging(step_size, target_acceptance)
-    iterations = range(1, warmup + draws + 1)
-    for done in progress_bar(iterations, "NUTS") if show_progress else iterations:
-        state, record = transition(log_density, state, step_size, root, max_depth, rng)
-        states.append(state)
-        records.append(record)
-        if done <= warmup:
-            step_size = tuner.update(record.acceptance)
-        if done in windows:
-            root = adaptation.estimate_root(states[windows[done] :], root, dense)
-            adaptation.refuse_improper(log_density, state, scales, adaptation.marginal_scales(root))
-            step_size = adaptation.first_step_size(log_density, state, root, rng)
-            tuner = adaptation.DualAveraging(step_size, target_acceptance)
-        if done == warmup:
-            step_size = tuner.average
-    positions = np.array([state[0] for state in states[warmup:]])
-    return positions, records[warmup:], sum(record.gradients for record in records[:warmup])
-
-
-def chain_count(initial: ArrayLike, chains: int | None) -> int:
-    """The number of chains: as asked, or else one a row of ``initial``, or else four."""
-    rows = np.shape(initial)[0] if np.ndim(initial) == 2 else None
-    count = (rows or 4) if chains is None else as_count(chains, "chains")
-    if rows not in (None, count):
-        raise ValueError(
-            f"initial has {rows} rows but chains is {count}. Pass one flat start, or a row a chain."
-        )
-    return count
+    return run_chains(chain, initial, draws, warmup, chains, quiet, rng, jobs)

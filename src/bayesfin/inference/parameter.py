@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesfin.inference.constraints import Ordered, Real
+from bayesfin.inference.layout import as_shape
 from bayesfin.inference.priors import Prior
-from bayesfin.validation import Array, as_count, as_floats
+from bayesfin.validation import Array, as_floats
 
 
 class Parameter:
@@ -40,11 +41,8 @@ class Parameter:
                 "objects such as priors.Normal(0, 1) and constraint=Positive()."
             )
         prior_shape = np.shape(prior.typical) if prior else ()
-        sizes = np.ravel(prior_shape if shape is None else shape)
-        self.prior, self.shape = prior, tuple(as_count(size, "shape") for size in sizes)
+        self.prior, self.shape = prior, as_shape(shape, prior_shape)
         self.constraint = constraint or (prior.support if prior else Real())
-        if prior_shape not in [self.shape[i:] for i in range(len(self.shape) + 1)]:
-            raise ValueError(f"The prior has shape {prior_shape}, but the parameter {self.shape}.")
         ordered = isinstance(self.constraint, Ordered)
         if ordered and (len(self.shape) != 1 or prior_shape):
             raise ValueError(
@@ -62,7 +60,8 @@ class Parameter:
         """Return ``value`` in this parameter's shape; one number stands for every entry."""
         x = as_floats(value, name)
         try:
-            return np.broadcast_to(x, self.shape)
+            is_column = len(self.shape) == 1 and x.shape == (*self.shape, 1)
+            return np.broadcast_to(x[:, 0] if is_column else x, self.shape)
         except ValueError:
             message = f"{name} has shape {x.shape}. Pass one number, or shape {self.shape}."
             raise ValueError(message) from None

@@ -14,8 +14,9 @@ import numpy as np
 from scipy import special, stats
 
 from bayesfin.inference.constraints import Interval, Positive, Real, total
+from bayesfin.inference.layout import as_shape
 from bayesfin.linalg import LOG_2PI
-from bayesfin.validation import Array, Seed, as_floats
+from bayesfin.validation import Array, Seed, as_array
 
 __all__ = [
     "Beta",
@@ -38,22 +39,29 @@ class Prior:
     """Base of priors. Each gives its ``distribution`` in SciPy and its log density in two parts."""
 
     def __post_init__(self) -> None:
+        kind, shapes = type(self).__name__, {}
         for name in (field.name for field in fields(self)):
-            value = as_floats(getattr(self, name), name)
+            value = as_array(getattr(self, name), name)
             if name not in ("location", "lower", "upper") and (value <= 0).any():
-                raise ValueError(
-                    f"{name} of {type(self).__name__} is {value}; it must be positive."
-                )
+                raise ValueError(f"{name} of {kind} is {value}; it must be positive.")
+            shapes[name], value.flags.writeable = value.shape, False
             object.__setattr__(self, name, value if value.ndim else float(value))
+        try:
+            np.broadcast_shapes(*shapes.values())
+        except ValueError:
+            raise ValueError(f"{kind} has shapes {shapes}. Pass one shape, or numbers.") from None
 
     def __call__(self, x: Any) -> tuple[float, Any]:
         value, gradient = self._unnormalised(x)
-        return total(value + self._log_constant), gradient
+        return total(value + self._cached_constant), gradient
+
+    @cached_property
+    def _cached_constant(self) -> Any:
+        return self._log_constant()
 
     def _unnormalised(self, x: Any) -> tuple[Any, Any]:
         raise NotImplementedError
 
-    @cached_property
     def _log_constant(self) -> Any:
         raise NotImplementedError
 
@@ -74,7 +82,9 @@ class Prior:
 
     def sample(self, shape: int | tuple[int, ...] | None = None, rng: Seed = None) -> Array:
         """Independent draws."""
-        return self.distribution.rvs(shape, random_state=np.random.default_rng(rng))
+        distribution = self.distribution
+        size = as_shape(shape, np.shape(distribution.support()[0]))
+        return distribution.rvs(size, random_state=np.random.default_rng(rng))
 
 
 @dataclass(frozen=True)
@@ -83,22 +93,18 @@ class Normal(Prior):
 
     location: Any = 0.0
     scale: Any = 1.0
+    support = Real()
 
     def _unnormalised(self, x: Any) -> tuple[Any, Any]:
         z = (self.location - x) / self.scale
         return -0.5 * z * z, z / self.scale
 
-    @cached_property
     def _log_constant(self) -> Any:
         return -0.5 * LOG_2PI - np.log(self.scale)
 
     @property
     def distribution(self) -> Any:
         return stats.norm(self.location, self.scale)
-
-    @property
-    def support(self) -> Real:
-        return Real()
 
 
 @dataclass(frozen=True)
@@ -108,12 +114,12 @@ class StudentT(Prior):
     degrees_of_freedom: Any
     location: Any = 0.0
     scale: Any = 1.0
+    support = Real()
 
     def _unnormalised(self, x: Any) -> tuple[Any, Any]:
         nu, z = self.degrees_of_freedom, (x - self.location) / self.scale
         return -0.5 * (nu + 1) * np.log1p(z * z / nu), -(nu + 1) * z / (nu + z * z) / self.scale
 
-    @cached_property
     def _log_constant(self) -> Any:
         nu = self.degrees_of_freedom
         return -special.betaln(nu / 2, 0.5) - np.log(np.sqrt(nu) * self.scale)
@@ -121,10 +127,6 @@ class StudentT(Prior):
     @property
     def distribution(self) -> Any:
         return stats.t(self.degrees_of_freedom, self.location, self.scale)
-
-    @property
-    def support(self) -> Real:
-        return Real()
 
 
 class Cauchy(StudentT):
@@ -144,7 +146,6 @@ class HalfNormal(Prior):
         z = x / self.scale
         return -0.5 * z * z, -z / self.scale
 
-    @cached_property
     def _log_constant(self) -> Any:
         return 0.5 * math.log(2 / math.pi) - np.log(self.scale)
 
@@ -163,7 +164,6 @@ class HalfCauchy(Prior):
         z = x / self.scale
         return -np.log1p(z * z), -2 * z / (1 + z * z) / self.scale
 
-    @cached_property
     def _log_constant(self) -> Any:
         return np.log(2 / (math.pi * self.scale))
 
@@ -184,7 +184,6 @@ class LogNormal(Prior):
         z = (log_x - self.location) / self.scale
         return -0.5 * z * z - log_x, -(z / self.scale + 1) / x
 
-    @cached_property
     def _log_constant(self) -> Any:
         return -0.5 * LOG_2PI - np.log(self.scale)
 
@@ -203,7 +202,6 @@ class Gamma(Prior):
     def _unnormalised(self, x: Any) -> tuple[Any, Any]:
         return (self.shape - 1) * np.log(x) - self.rate * x, (self.shape - 1) / x - self.rate
 
-    @cached_property
     def _log_constant(self) -> Any:
         return self.shape * np.log(self.rate) - special.gammaln(self.shape)
 
@@ -235,7 +233,6 @@ class InverseGamma(Prior):
         ratio = self.scale / x
         return -(self.shape + 1) * np.log(x) - ratio, (ratio - self.shape - 1) / x
 
-    @cached_property
     def _log_constant(self) -> Any:
         return self.shape * np.log(self.scale) - special.gammaln(self.shape)
 
@@ -254,22 +251,18 @@ class Beta(Prior):
 
     a: Any
     b: Any
+    support = Interval(0.0, 1.0)
 
     def _unnormalised(self, x: Any) -> tuple[Any, Any]:
         value = (self.a - 1) * np.log(x) + (self.b - 1) * np.log1p(-x)
         return value, (self.a - 1) / x - (self.b - 1) / (1 - x)
 
-    @cached_property
     def _log_constant(self) -> Any:
         return -special.betaln(self.a, self.b)
 
     @property
     def distribution(self) -> Any:
         return stats.beta(self.a, self.b)
-
-    @property
-    def support(self) -> Real:
-        return Interval(0.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -287,7 +280,6 @@ class Uniform(Prior):
     def _unnormalised(self, x: Any) -> tuple[Any, Any]:
         return 0.0 * x, 0.0 * x
 
-    @cached_property
     def _log_constant(self) -> Any:
         return -math.log(self.upper - self.lower)
 

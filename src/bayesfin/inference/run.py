@@ -82,6 +82,8 @@ class Run(results.Result):
         only those that the data identify can converge.
         """
         arrays = {name: as_floats(values, name) for name, values in quantities.items()}
+        if not arrays:
+            raise ValueError("There are no quantities. Pass arrays by name, as in sigma=draws.")
         leading = self.samples.shape[:2]
         for name, values in arrays.items():
             if values.shape[:2] != leading:

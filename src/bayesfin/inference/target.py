@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesfin.validation import Array, as_floats, as_vector
+from bayesfin.validation import Array, as_floats, as_positive, as_vector
 
 LogDensity: TypeAlias = Callable[[Array], tuple[float, Array]]
 
@@ -141,15 +141,15 @@ def check_gradient(log_density: LogDensity, point: ArrayLike, *, tolerance: floa
     ValueError
         If it exceeds ``tolerance``. The message names each coordinate that is wrong.
     """
-    theta = as_vector(point, "point")
+    theta, tolerance = as_vector(point, "point"), as_positive(tolerance, "tolerance")
     names = getattr(log_density, "names", [f"theta[{i}]" for i in range(len(theta))])
     log_density = checked(log_density, theta[None], "Check")
     scales, gradient = local_scales(log_density, theta), log_density(theta)[1]
 
     def slopes(share: float) -> Array:
+        shifts = (share * scales * (np.arange(len(theta)) == i) for i in range(len(theta)))
         rises = [
-            value_at(log_density, theta + shift) - value_at(log_density, theta - shift)
-            for shift in np.diag(share * scales)
+            value_at(log_density, theta + h) - value_at(log_density, theta - h) for h in shifts
         ]
         return np.array(rises) / (2 * share * scales)
 
