@@ -51,6 +51,12 @@ def test_the_default_families_suit_the_values():
         quantiles.compare([0.5], [1], 100)
 
 
+def test_the_algorithm_reaches_each_fit():
+    report = [0.25, 0.5, 0.75], [-1, 0, 1], 500
+    result = quantiles.compare(*report, "student_t", algorithm="quadrature", rng=0)
+    assert result.best.algorithm == "quadrature"
+
+
 def test_names_and_scipy_families_mix():
     priors = {"fisk": {"c": stats.lognorm(2)}}
     result = quantiles.compare(*quartiles("UK"), ["lognormal", stats.fisk], priors=priors, rng=0)

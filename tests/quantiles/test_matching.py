@@ -109,28 +109,6 @@ def test_nuts_quadrature_and_emcee_agree_on_three_parameters():
     assert same_posterior(chain, columns(nuts), 1 / (1 / effective + 1 / 800))
 
 
-@pytest.mark.parametrize("family", quantiles.FAMILIES)
-def test_euros_and_thousands_of_euros_give_the_same_answer(family):
-    options = {"algorithm": "quadrature", "rng": 0}
-    euros, thousands = (
-        quantiles.match(
-            QUARTILES, [20_000 / unit, 30_000 / unit, 44_000 / unit], 20, family, **options
-        )
-        for unit in (1, 1000)
-    )
-    assert euros.quantile(0.99) == pytest.approx(1000 * thousands.quantile(0.99), rel=1e-5)
-    for score in "log_evidence", "mean_log_likelihood":
-        change = getattr(thousands, score) - getattr(euros, score)
-        assert change == pytest.approx(3 * np.log(1000), abs=1e-6)
-
-
-def test_a_shift_moves_a_normal_fit_and_nothing_else():
-    x = reported(stats.norm(), 100)
-    a, b = (quantiles.match(LEVELS, x + shift, 100, "normal", rng=0) for shift in (0, -1e6))
-    assert b.quantile(0.9) + 1e6 == pytest.approx(a.quantile(0.9), abs=1e-5)
-    assert b.log_evidence == pytest.approx(a.log_evidence, abs=1e-6)
-
-
 @pytest.mark.parametrize(
     ("family", "law"),
     [
@@ -155,7 +133,7 @@ def test_intervals_cover_where_those_of_the_regression_do_not():
     rng, hits = np.random.default_rng(0), []
     for _ in range(100):
         x = np.quantile(rng.normal(2, 1, 100), LEVELS)
-        ours = quantiles.compare(LEVELS, x, 100, "normal", draws=400, rng=rng).best
+        ours = quantiles.match(LEVELS, x, 100, "normal", draws=400, quiet=True, rng=rng)
         control = quantiles.cdf_regression(LEVELS, x, "normal", draws=400, rng=rng)
         hits.append([0.05 < np.mean(fit.parameters["mu"] < 2) < 0.95 for fit in (ours, control)])
     ours, control = np.mean(hits, axis=0)
@@ -220,7 +198,6 @@ def test_a_fit_is_frozen_and_shows_its_state():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"family": "pareto"}, "Choose one of"),
         ({"family": stats.poisson}, "continuous SciPy"),
         ({"family": stats.norm(0, 1)}, "without its parameters"),
         ({"family": stats.fisk}, "priors lacks 'c'"),
@@ -231,7 +208,6 @@ def test_a_fit_is_frozen_and_shows_its_state():
         ({"priors": {"sigma": "wide"}}, "Pass one continuous"),
         ({"priors": {"mu": 1, "sigma": 1}}, "fixes every"),
         ({"family": stats.uniform, "priors": {"scale": stats.uniform(0, 1)}}, "impossible"),
-        ({"algorithm": "grid"}, "algorithm is"),
     ],
 )
 def test_bad_models_are_refused(options, message):

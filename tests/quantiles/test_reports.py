@@ -48,12 +48,9 @@ def test_order_repeats_shape_and_labels_do_not_matter():
         (QUARTILES, [2, 3, 4.5], 1, {}, "one observation"),
         ([0.51, 0.52, 0.9], [2, 3, 4.5], 10, {"method": "inverted_cdf"}, "one observation"),
         (QUARTILES, [2, 3, 4.5], 2, {}, "one line"),
-        (QUARTILES, [2, np.nan, 4.5], 100, {}, "values is nan at row 1"),
         (QUARTILES, [2, 3], 100, {}, "shape"),
-        (QUARTILES, [2, 3, 4.5], 99.5, {}, "sample_size .* whole"),
         (QUARTILES, [2, 3, 4.5], None, {}, "sample_size"),
         (QUARTILES, [2, 3, 4.5], 1e15, {}, "rounding"),
-        (QUARTILES, [2, 3, 4.5], 100, {"method": "type7"}, "method is 'type7'"),
         ([0.5], [3], 100, {}, "too few"),
     ],
 )

@@ -11,10 +11,11 @@ from scipy import special
 
 from bayesfin.quantiles.families import NAMED
 from bayesfin.quantiles.fits import QuantileFit
-from bayesfin.quantiles.matching import match_report
+from bayesfin.quantiles.matching import match
+from bayesfin.quantiles.parameters import as_mapping
 from bayesfin.quantiles.reports import as_report
 from bayesfin.results import Result, progress_bar, warn
-from bayesfin.validation import Seed, as_positive, require_choice
+from bayesfin.validation import Seed, as_fraction, require_choice
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -54,7 +55,7 @@ class Comparison(Result):
 
     def quantile_summary(self, level: float) -> pd.DataFrame:
         """A row a family: the posterior median and 90% interval of one quantile."""
-        level = as_positive(level, "level")
+        level = as_fraction(level, "level")
         rows = [np.quantile(fit.quantile(level), [0.05, 0.5, 0.95]) for fit in self.fits.values()]
         return pd.DataFrame(rows, index=list(self.fits), columns=["5%", "50%", "95%"])
 
@@ -77,6 +78,7 @@ def compare(
     *,
     method: str = "linear",
     priors: Mapping[str, Mapping[str, Any]] | None = None,
+    algorithm: str = "auto",
     draws: int = 4000,
     rng: Seed = None,
 ) -> Comparison:
@@ -84,16 +86,16 @@ def compare(
 
     Parameters
     ----------
-    levels, values, sample_size, method, draws, rng
-        As in :func:`match`.
+    levels, values, sample_size, method, algorithm, draws, rng
+        As in :func:`match`. Most of the time goes into NUTS for the Student-t, which
+        ``algorithm="quadrature"`` fits about ten times as fast.
     families
         Names or SciPy distributions. The default is every named family whose support holds
         the values and that has no more parameters than there are values.
     priors
         By the name of a family, its priors as :func:`match` takes them.
     """
-    report = as_report(levels, values, sample_size, method)
-    x, priors, generator = report[1], priors or {}, np.random.default_rng(rng)
+    x, priors = as_report(levels, values, sample_size, method)[1], as_mapping(priors)
     if families is None:
         possible = (family for family in NAMED.values() if x[0] > 0 or not family.positive)
         families = [family.name for family in possible if len(family.roles) <= len(x)]
@@ -105,8 +107,10 @@ def compare(
     for name in priors:
         require_choice(name, "A key of priors", named)
 
+    options: dict[str, Any] = {"method": method, "algorithm": algorithm, "draws": draws}
+    options |= {"quiet": True, "rng": np.random.default_rng(rng)}
     fits = [
-        match_report(report, family, priors.get(name), "auto", draws, generator)
+        match(levels, values, sample_size, family, priors=priors.get(name), **options)
         for name, family in progress_bar(named.items(), "Families")
     ]
     fits.sort(key=lambda fit: -fit.mean_log_likelihood)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from bayesfin.quantiles.families import Family
 from bayesfin.quantiles.reports import as_levels
 from bayesfin.results import Result
-from bayesfin.validation import Array, Seed, as_count, as_floats
+from bayesfin.validation import Array, Seed, as_array, as_count
 
 #: A family is rejected if it would miss the values this badly less often than this.
 REJECTION_LEVEL = 1e-3
@@ -78,7 +78,7 @@ class FittedFamily(Result):
         return [column.reshape(-1, *[1] * ndim) for column in columns]
 
     def _term(self, x: ArrayLike, which: int) -> Array:
-        points = as_floats(x, "x")
+        points = as_array(x, "x")
         with np.errstate(all="ignore"):
             term = np.exp(self._family.log_terms(points, *self._theta(points.ndim))[which])
         return np.where(self._family.positive & (points <= 0), 0.0, term)

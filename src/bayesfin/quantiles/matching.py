@@ -11,7 +11,7 @@ from bayesfin.quantiles.families import Terms
 from bayesfin.quantiles.fits import FittedFamily, QuantileFit
 from bayesfin.quantiles.integration import Integral, by_nuts, by_quadrature, find_peak
 from bayesfin.quantiles.order_statistics import log_density_from_terms, log_spacings, rank_gaps
-from bayesfin.quantiles.parameters import Parameters, as_parameters
+from bayesfin.quantiles.parameters import Problem, as_problem
 from bayesfin.quantiles.reports import as_quantiles, as_report, refuse_ties
 from bayesfin.results import warn
 from bayesfin.validation import Array, Seed, as_count, as_positive, require_choice
@@ -27,6 +27,7 @@ def match(
     priors: Mapping[str, Any] | None = None,
     algorithm: str = "auto",
     draws: int = 4000,
+    quiet: bool = False,
     rng: Seed = None,
 ) -> QuantileFit:
     """Infer a distribution from a few quantiles of one sample (Nirwan, 2020, chapter 10).
@@ -58,6 +59,8 @@ def match(
         for one or two parameters.
     draws
         The number of posterior draws.
+    quiet
+        Leave it to the caller to look at ``rejected``.
     rng
         A seed or a Generator.
 
@@ -75,28 +78,8 @@ def match(
     >>> float(np.median(fit.quantile(0.9)).round(-3))
     65000.0
     """
-    report = as_report(levels, values, sample_size, method)
-    fit = match_report(report, family, priors, algorithm, draws, rng)
-    if fit.rejected:
-        warn(
-            f"The family {fit.family} misses these quantiles by more than a sample of "
-            f"{fit.sample_size:,} would (p = {fit.p_value:.2g}), so its intervals are too narrow. "
-            "Try quantiles.compare, and check sample_size."
-        )
-    return fit
-
-
-def match_report(
-    report: tuple[Array, Array, Array, int],
-    family: Any,
-    priors: Mapping[str, Any] | None,
-    algorithm: str,
-    draws: int,
-    rng: Seed,
-) -> QuantileFit:
-    """:func:`match` for checked quantiles, without the warning about a rejected family."""
-    q, x, k, N = report
-    parameters, gaps = as_parameters(family, priors, q, x), rank_gaps(k, N)
+    q, x, k, N = as_report(levels, values, sample_size, method)
+    problem, gaps = as_problem(family, priors, q, x), rank_gaps(k, N)
 
     def log_likelihood(terms: Terms) -> Array:
         return log_density_from_terms(*terms, gaps)
@@ -104,18 +87,25 @@ def match_report(
     def deviance(terms: Terms) -> Array:
         return 2 * (np.log(gaps / (N + 1)) - log_spacings(*terms[:2])) @ gaps
 
-    integral, fields = _posterior(log_likelihood, parameters, q, x, priors, algorithm, draws, rng)
-    at_nodes = _evaluate(log_likelihood, parameters, x, integral.nodes)[0]
-    least = np.nanmin(_evaluate(deviance, parameters, x, integral.draws)[0])
-    return QuantileFit(
+    integral, fields = _posterior(log_likelihood, problem, algorithm, draws, rng)
+    at_nodes = problem.evaluate(log_likelihood, integral.nodes)[0]
+    least = np.nanmin(problem.evaluate(deviance, integral.draws)[0])
+    fit = QuantileFit(
         **fields,
         ranks=k,
         sample_size=N,
-        log_likelihood=_evaluate(log_likelihood, parameters, x, integral.draws)[0],
+        log_likelihood=problem.evaluate(log_likelihood, integral.draws)[0],
         mean_log_likelihood=float(np.average(at_nodes, weights=integral.weights)),
         log_evidence=integral.log_integral,
-        p_value=_p_value(least, gaps, len(parameters.maps)),
+        p_value=_p_value(least, gaps, len(problem.maps)),
     )
+    if fit.rejected and not quiet:
+        warn(
+            f"The family {fit.family} misses these quantiles by more than a sample of "
+            f"{N:,} would (p = {fit.p_value:.2g}), so its intervals are too narrow. "
+            "Try quantiles.compare, and check sample_size."
+        )
+    return fit
 
 
 def _p_value(deviance: float, gaps: Array, dim: int) -> float:
@@ -144,7 +134,7 @@ def cdf_regression(
     """
     q, x = as_quantiles(levels, values)
     refuse_ties(q, x)
-    parameters, M = as_parameters(family, priors, q, x), len(q)
+    problem, M = as_problem(family, priors, q, x), len(q)
     scale = as_positive(noise_scale, "noise_scale")
     offsets = np.linspace(-8, 8, 33)
 
@@ -156,63 +146,48 @@ def cdf_regression(
         heights = ((1 - M) * np.log(v) - S / v - v - np.log(curvature + 1)) / 2
         return np.logaddexp.reduce(heights, axis=1)
 
-    fields = _posterior(log_likelihood, parameters, q, x, priors, algorithm, draws, rng)[1]
-    return FittedFamily(**fields)
+    return FittedFamily(**_posterior(log_likelihood, problem, algorithm, draws, rng)[1])
 
 
 def _posterior(
     log_likelihood: Callable[[Terms], Array],
-    parameters: Parameters,
-    q: Array,
-    x: Array,
-    priors: Mapping[str, Any] | None,
+    problem: Problem,
     algorithm: str,
     draws: int,
     rng: Seed,
 ) -> tuple[Integral, dict[str, Any]]:
     """Integrate the posterior, and return the fields of a :class:`FittedFamily` as well."""
     require_choice(algorithm, "algorithm", ("auto", "quadrature", "nuts"))
-    count, dim = as_count(draws, "draws", minimum=400), len(parameters.maps)
+    count, dim = as_count(draws, "draws", minimum=400), len(problem.maps)
     if algorithm == "auto":
         algorithm = "quadrature" if dim <= 2 else "nuts"
     if algorithm == "quadrature" and dim > 3:
         raise ValueError(f"algorithm is 'quadrature', too slow for {dim} parameters. Use 'nuts'.")
 
     def density(points: Array) -> Array:
-        heights, scores = _evaluate(log_likelihood, parameters, x, points)
+        heights, scores = problem.evaluate(log_likelihood, points)
         heights += -(scores**2 + np.log(2 * np.pi)).sum(axis=1) / 2
         return np.where(np.isfinite(heights), heights, -np.inf)
 
     integrate = by_quadrature if algorithm == "quadrature" else by_nuts
     with np.errstate(all="ignore"):
         integral = integrate(density, *find_peak(density, dim), count, np.random.default_rng(rng))
-    theta, scores = parameters.at(integral.draws)
+    theta, scores = problem.at(integral.draws)
     if integral.doubt:
         warn(
-            f"The fit of {parameters.family.name} is doubtful: {integral.doubt}. "
+            f"The fit of {problem.family.name} is doubtful: {integral.doubt}. "
             "Try more quantiles, narrower priors or the other algorithm."
         )
-    for name, score in zip(parameters.maps, np.median(scores, axis=0)):
-        if name in (priors or {}) and abs(score) > 5:
+    for name, score in zip(problem.maps, np.median(scores, axis=0)):
+        if name in problem.given and abs(score) > 5:
             warn(f"The values put {name} far outside priors[{name!r}]. Check that prior's unit.")
         theta[name].flags.writeable = False
     return integral, {
-        "_family": parameters.family,
-        "levels": q,
-        "values": x,
-        "parameters": {name: theta[name][:, 0] for name in parameters.maps},
-        "fixed": parameters.fixed,
+        "_family": problem.family,
+        "levels": problem.levels,
+        "values": problem.values,
+        "parameters": {name: theta[name][:, 0] for name in problem.maps},
+        "fixed": problem.fixed,
         "algorithm": algorithm,
         "converged": integral.doubt is None,
     }
-
-
-def _evaluate(
-    statistic: Callable[[Terms], Array], parameters: Parameters, x: Array, points: Array
-) -> tuple[Array, Array]:
-    """A statistic of the values and the normal scores at each point, in blocks of bounded size."""
-    rows = max(100_000 // len(x), 1)
-    with np.errstate(all="ignore"):
-        blocks = [parameters.at(points[i : i + rows]) for i in range(0, len(points), rows)]
-        parts = [statistic(parameters.family.log_terms(x, *theta.values())) for theta, _ in blocks]
-    return np.concatenate(parts), np.concatenate([scores for _, scores in blocks])

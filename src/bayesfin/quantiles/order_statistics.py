@@ -3,10 +3,19 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special, stats
 
-from bayesfin.validation import Array, Seed, as_count, as_floats, as_positive, as_vector
+from bayesfin.validation import (
+    Array,
+    Seed,
+    as_array,
+    as_count,
+    as_fraction,
+    as_regression_data,
+    as_vector,
+)
 
 
 def log_density(values: ArrayLike, ranks: ArrayLike, sample_size: int, distribution: Any) -> Array:
@@ -30,8 +39,10 @@ def log_density(values: ArrayLike, ranks: ArrayLike, sample_size: int, distribut
     distribution
         A frozen continuous SciPy distribution, such as ``stats.norm(2, 1)``.
     """
+    if isinstance(values, pd.Series) and isinstance(ranks, pd.Series):
+        ranks, values = as_regression_data(ranks, values, names=("ranks", "values"))
     order, gaps = _sorted_gaps(ranks, sample_size)
-    x = np.atleast_1d(as_floats(values, "values"))
+    x = np.atleast_1d(as_array(values, "values"))
     if len(order) > 1 and x.shape == (len(order), 1):
         x = x[:, 0]
     if x.shape[-1] != len(order):
@@ -99,9 +110,7 @@ def distribution_free_interval(
     is infinite if even the most extreme observation errs more often than that.
     """
     x = np.sort(as_vector(observations, "observations"))
-    for name, value in ("level", level), ("confidence", confidence):
-        if as_positive(value, name) >= 1:
-            raise ValueError(f"{name} is {value}. It must be below 1; divide a percentage by 100.")
+    level, confidence = as_fraction(level, "level"), as_fraction(confidence, "confidence")
     lower, upper = stats.binom(len(x), level).interval(confidence)
     padded = np.r_[-np.inf, x, np.inf]
     return float(padded[int(lower)]), float(padded[int(upper) + 1])

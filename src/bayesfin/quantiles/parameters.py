@@ -12,31 +12,47 @@ import numpy as np
 from scipy import special, stats
 
 from bayesfin.inference.priors import Prior
-from bayesfin.quantiles.families import Family, as_family
-from bayesfin.validation import Array, as_floats, as_positive, require_choice
+from bayesfin.quantiles.families import Family, Terms, as_family
+from bayesfin.validation import Array, as_number, as_positive, require_choice
 
 #: Standard deviations of the default priors: of a logarithm, and of a location in ranges.
 LOG_WIDTH, LOCATION_WIDTH = 5.0, 10.0
 
 
 @dataclass(frozen=True)
-class Parameters:
-    """A family with a prior, or a fixed value, for each parameter."""
+class Problem:
+    """Quantiles, and a family with a prior or a fixed value for each parameter."""
 
+    levels: Array
+    values: Array
     family: Family
     maps: dict[str, Callable[[Array], Array]]
     fixed: dict[str, float]
+    #: The parameters whose priors are the user's.
+    given: tuple[str, ...]
     #: Two levels, if location and scale are to be measured at them; see `_shear`.
-    anchors: Array | None = None
+    anchors: Array | None
 
     def at(self, points: Array) -> tuple[dict[str, Any], Array]:
         """All parameters, as columns, at points of shape (P, d); and the normal scores of these."""
         scores = points if self.anchors is None else self._shear(points)
         return self._named(scores), scores
 
+    @np.errstate(all="ignore")
+    def evaluate(self, statistic: Callable[[Terms], Array], points: Array) -> tuple[Array, Array]:
+        """A statistic of the values, and the normal scores, at each point."""
+        rows = max(100_000 // len(self.values), 1)
+        if len(points) > rows:  # Blocks bound the memory.
+            blocks = (points[i : i + rows] for i in range(0, len(points), rows))
+            heights, scores = zip(*(self.evaluate(statistic, block) for block in blocks))
+            return np.concatenate(heights), np.concatenate(scores)
+        theta, normal_scores = self.at(points)
+        return statistic(self.family.log_terms(self.values, *theta.values())), normal_scores
+
     def _named(self, scores: Array) -> dict[str, Any]:
-        free = {name: to(scores[:, [i]]) for i, (name, to) in enumerate(self.maps.items())}
-        return {name: (free | self.fixed)[name] for name in self.family.roles}
+        free = {name: to(scores[:, i, None]) for i, (name, to) in enumerate(self.maps.items())}
+        known = free | self.fixed
+        return {name: known[name] for name in self.family.roles}
 
     def _shear(self, points: Array) -> Array:
         """Let the last two coordinates set two quantiles, not the location and scale.
@@ -52,13 +68,20 @@ class Parameters:
         return scores
 
 
-def as_parameters(
-    family: Any, priors: Mapping[str, Any] | None, levels: Array, values: Array
-) -> Parameters:
-    """Join the user's priors with the defaults, and check that the family can give the values."""
+def as_mapping(priors: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    """Return priors by name, which may be none."""
     if not isinstance(priors, Mapping | None):
-        raise ValueError(f"priors is {priors!r}. Pass a dict, with a parameter's name as each key.")
-    priors = {n: p.distribution if isinstance(p, Prior) else p for n, p in (priors or {}).items()}
+        raise ValueError(f"priors is {priors!r}. Pass a dict, with a name as each key.")
+    return priors or {}
+
+
+def as_problem(
+    family: Any, priors: Mapping[str, Any] | None, levels: Array, values: Array
+) -> Problem:
+    """Join the user's priors with the defaults, and check that the family can give the values."""
+    priors = {
+        n: p.distribution if isinstance(p, Prior) else p for n, p in as_mapping(priors).items()
+    }
     given = {name: _as_prior(prior, name) for name, prior in priors.items()}
     typical = {name: p(np.zeros(1))[0] if callable(p) else p for name, p in given.items()}
     family = as_family(family, typical)
@@ -91,7 +114,8 @@ def as_parameters(
     fixed = {name: prior for name, prior in chosen.items() if name not in maps}
     roles = [family.roles[name] for name in defaults]
     sheared = len(maps) > 2 and roles[-2:] == ["location", "scale"]
-    return Parameters(family, maps, fixed, _anchors(levels) if sheared else None)
+    anchors = _anchors(levels) if sheared else None
+    return Problem(levels, values, family, maps, fixed, tuple(given), anchors)
 
 
 def _anchors(levels: Array) -> Array:
@@ -126,7 +150,7 @@ def _lognormal(median: float, width: float, score: Array, least: float = 0.0) ->
 
 def _as_prior(prior: Any, name: str) -> Any:
     if isinstance(prior, int | float | np.number):
-        return as_floats(prior, f"priors[{name!r}]").item()
+        return as_number(prior, f"priors[{name!r}]")
     continuous = isinstance(getattr(prior, "dist", None), stats.rv_continuous)
     if not continuous or np.ndim(prior.median()) or np.isnan(prior.median()):
         raise ValueError(

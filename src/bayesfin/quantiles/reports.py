@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from bayesfin.validation import (
     Array,
+    as_array,
     as_count,
-    as_floats,
     as_regression_data,
     as_vector,
     require_choice,
@@ -48,7 +48,7 @@ def ranks(levels: ArrayLike, sample_size: int, method: str = "linear") -> Array:
 
 def as_levels(levels: ArrayLike, name: str) -> Array:
     """Return levels of any shape, all strictly between 0 and 1."""
-    q = as_floats(levels, name)
+    q = as_array(levels, name)
     outside = np.flatnonzero((q <= 0) | (q >= 1))
     if outside.size:
         mend = "Divide percentages by 100." if q.max() > 1 else "Leave that quantile out."
