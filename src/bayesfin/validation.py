@@ -69,10 +69,8 @@ def as_vector(values: ArrayLike, name: str, *, allow_nan: bool = False) -> Array
     return matrix[:, 0]
 
 
-def as_regression_data(
-    X: ArrayLike, y: ArrayLike, *, names: tuple[str, str] = ("X", "y"), allow_nan_y: bool = False
-) -> tuple[Array, Array]:
-    """Return inputs (n, d) and targets (n,), matched by label if both are pandas objects."""
+def matched_rows(X: Any, y: Any, names: tuple[str, str]) -> Any:
+    """Return ``y``, with its rows in the order of those of ``X`` if both are pandas objects."""
     labelled = (pd.Series, pd.DataFrame)
     if isinstance(X, labelled) and isinstance(y, labelled) and not X.index.equals(y.index):
         unmatched = X.index.symmetric_difference(y.index, sort=False)
@@ -82,7 +80,15 @@ def as_regression_data(
                 f"The row labels of {names[0]} and {names[1]} cannot be matched: {cause}. "
                 "Select the same rows in both, or pass plain arrays to pair them by position."
             )
-        y = y.loc[X.index]
+        return y.loc[X.index]
+    return y
+
+
+def as_regression_data(
+    X: ArrayLike, y: ArrayLike, *, names: tuple[str, str] = ("X", "y"), allow_nan_y: bool = False
+) -> tuple[Array, Array]:
+    """Return inputs (n, d) and targets (n,), matched by label if both are pandas objects."""
+    y = matched_rows(X, y, names)
     inputs, targets = as_matrix(X, names[0]), as_vector(y, names[1], allow_nan=allow_nan_y)
     if len(inputs) != len(targets):
         raise ValueError(
@@ -141,7 +147,7 @@ def as_count(value: Any, name: str, *, minimum: int = 1) -> int:
     return int(number.item())
 
 
-def require_choice(value: str, name: str, choices: Iterable[str]) -> None:
+def require_choice(value: Any, name: str, choices: Iterable[Any]) -> None:
     """Refuse a name that is not among ``choices``, and list them."""
     options = list(choices)
     if value not in options:
