@@ -13,8 +13,8 @@ from bayesfin.validation import (
     as_array,
     as_count,
     as_fraction,
-    as_regression_data,
     as_vector,
+    matched_rows,
 )
 
 
@@ -39,8 +39,8 @@ def log_density(values: ArrayLike, ranks: ArrayLike, sample_size: int, distribut
     distribution
         A frozen continuous SciPy distribution, such as ``stats.norm(2, 1)``.
     """
-    if isinstance(values, pd.Series) and isinstance(ranks, pd.Series):
-        ranks, values = as_regression_data(ranks, values, names=("ranks", "values"))
+    if isinstance(values, pd.Series):
+        values = matched_rows(ranks, values, ("ranks", "values"))
     order, gaps = _sorted_gaps(ranks, sample_size)
     x = np.atleast_1d(as_array(values, "values"))
     if len(order) > 1 and x.shape == (len(order), 1):
