@@ -120,7 +120,7 @@ def test_only_decimal_returns_are_compounded():
 def test_too_little_history_is_named():
     with pytest.raises(ValueError, match="too few for learn='2Y'"):
         finance.backtest(RETURNS, LW, learn="2Y")
-    with pytest.raises(ValueError, match="only 21 rows.*Start later"):
+    with pytest.raises(ValueError, match="only 21 rows.*later start"):
         finance.backtest(RETURNS, LW, start="2000-02-01")
 
 

@@ -41,5 +41,5 @@ def test_student_t_interval_holds_its_share_of_the_joint_density(own):
 
 
 def test_level_in_percent_is_refused():
-    with pytest.raises(ValueError, match="as in 0.9"):
+    with pytest.raises(ValueError, match="level is 90.*percentage"):
         predict_from_others(pd.DataFrame([[1.0, 2.0]]), np.eye(2), np.inf).interval(90)

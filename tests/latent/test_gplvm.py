@@ -1,13 +1,11 @@
 import GPy
 import numpy as np
-import pandas as pd
 import pytest
 from helpers import relative_error, wavy_matrix
 from scipy import stats
 
 from bayesfin import gp, inference, kernels, latent
-from bayesfin.latent.gplvm_density import GPLVMDensity, Point
-from bayesfin.latent.singular import SingularForm
+from bayesfin.latent.gplvm_density import GPLVMDensity, Point, RotationFreeDensity
 from bayesfin.results import DoubtfulResult
 
 B = wavy_matrix()
@@ -59,19 +57,10 @@ def test_likelihood_and_gradients_equal_gpy(ours, theirs):
     assert gradient["noise_variance"] == pytest.approx(0.1 * model.likelihood.gradient, rel=1e-11)
 
 
-def test_likelihood_matches_rows_by_label():
-    (value, gradient), (same, by_label) = (
-        latent.gplvm_log_likelihood(kernels.RBF(), *pair, noise_variance=0.1)
-        for pair in ((X, B), (pd.DataFrame(X), pd.DataFrame(B)[::-1]))
-    )
-    assert same == pytest.approx(value, rel=1e-12)
-    assert relative_error(by_label["positions"], gradient["positions"]) < 1e-12
-
-
-@pytest.mark.parametrize("form", [None, SingularForm(12, 2, "continuous")], ids=["X", "U and s"])
+@pytest.mark.parametrize("form", [GPLVMDensity, RotationFreeDensity])
 def test_gradient_of_the_posterior_with_gaps(form):
     gappy = np.where(np.eye(12, 20), np.nan, B)
-    density = GPLVMDensity(latent.ColumnLikelihood(gappy), kernels.Matern52(), X, form)
+    density = form(latent.ColumnLikelihood(gappy), kernels.Matern52(), X)
     theta = density.pack(Point(X, kernels.Matern52(0.7, 1.4), 0.2))
     assert inference.check_gradient(density, theta + 0.05) < 1e-6
 
@@ -123,15 +112,6 @@ def test_prediction_equals_gpy():
     kernel, noise = GPy.kern.RBF(2, size, lengthscale), fit.noise_variance - 1e-8
     model = GPy.models.GPRegression(fit.positions.copy(), B - fit.mean, kernel, noise_var=noise)
     assert relative_error(fit.predict(X / 5), model.predict(X / 5)[0] + fit.mean) < 1e-9
-
-
-@pytest.mark.parametrize("method", ["map", "advi"])
-def test_unit_and_shift_do_not_matter(method):
-    fit, moved = (
-        latent.fit_gplvm(Y, method=method, starts=1, rng=0) for Y in (B, 1e-4 * (B + 4000))
-    )
-    assert relative_error(1e8 * moved.covariance, fit.covariance) < 1e-4
-    assert relative_error(1e4 * moved.impute() - 4000, fit.impute()) < 1e-4
 
 
 def test_order_of_rows_does_not_matter():

@@ -22,25 +22,15 @@ def shrink_correlations(covariance: Any, days: float) -> pd.DataFrame:
     matrix, assets, _ = as_covariance(covariance)
     if len(matrix) < 2:
         raise ValueError("covariance has one asset, so no correlation. Pass two or more assets.")
-    delta = correlation_shrinkage(matrix, as_positive(days, "days"))
-    shrunk = matrix + delta * (constant_correlation(matrix)[0] - matrix)
-    return pd.DataFrame(shrunk, assets, assets)
+    delta, target, _ = constant_correlation(matrix, as_positive(days, "days"))
+    return pd.DataFrame(matrix + delta * (target - matrix), assets, assets)
 
 
-def correlation_shrinkage(covariance: Array, days: float) -> float:
-    """The intensity of :func:`shrink_correlations`."""
-    rho = _correlations(covariance)
+def constant_correlation(covariance: Array, days: float) -> tuple[float, Array, Array]:
+    """The intensity and the target of :func:`shrink_correlations`, and the target's noise."""
+    variances = covariance.diagonal()
+    sizes = np.sqrt(np.outer(variances, variances))
+    rho = (covariance / sizes)[np.triu_indices(len(sizes), 1)]
     error, spread = (1 - rho.mean() ** 2) ** 2 / days, rho.var()
-    return float(error / spread) if error < spread else 1.0
-
-
-def constant_correlation(covariance: Array) -> tuple[Array, Array]:
-    """The covariance in which all pairs have the mean correlation, and its unshared variances."""
-    variances, mean = covariance.diagonal(), _correlations(covariance).mean()
-    own = (1 - mean) * variances
-    return add_diagonal(mean * np.sqrt(np.outer(variances, variances)), own), own
-
-
-def _correlations(covariance: Array) -> Array:
-    size = np.sqrt(covariance.diagonal())
-    return (covariance / np.outer(size, size))[np.triu_indices(len(size), 1)]
+    delta, noise = error / spread if error < spread else 1.0, (1 - rho.mean()) * variances
+    return float(delta), add_diagonal(rho.mean() * sizes, noise), noise

@@ -9,7 +9,7 @@ import pandas as pd
 from bayesfin.finance.tables import as_returns, as_table, listing, require_complete, spell
 from bayesfin.linalg import LOG_2PI, add_diagonal
 from bayesfin.results import Result, warn
-from bayesfin.validation import Array, as_count, as_positive, require_dense
+from bayesfin.validation import Array, as_count, as_positive
 
 #: The least share of an asset's variance that factor analysis leaves to its own noise.
 NOISE_FLOOR = 0.005
@@ -74,7 +74,6 @@ def factor_regression(returns: Any, factors: Any) -> FactorRegression:
         )
     for table, name in ((R, "returns"), (F, "factors")):
         require_complete(table, name, "Select dates and columns without gaps.")
-    require_dense(R.shape[1], "The covariance of returns", "fewer assets")
     (T, Q), assets = F.shape, R.columns
     scale = as_returns(F, "factors").std().to_numpy()
     X, Y = (F - F.mean()).to_numpy() / scale, (R - R.mean()).to_numpy()
@@ -162,15 +161,12 @@ def factor_analysis(
     table, Q = as_returns(returns), as_count(latent_dim, "latent_dim")
     require_complete(table, "returns", "Drop those days or assets, or use finance.fit_gplvm.")
     (T, N), assets = table.shape, table.columns
-    require_dense(N, "The covariance of returns", "fewer assets")
     if min(N, T - 1) <= Q:
         raise ValueError(
             f"latent_dim is {Q}, but {N} assets on {T} days allow at most {min(N, T - 1) - 1}."
         )
-    tolerance, steps = (
-        as_positive(tolerance, "tolerance"),
-        as_count(max_iterations, "max_iterations"),
-    )
+    tolerance = as_positive(tolerance, "tolerance")
+    steps = as_count(max_iterations, "max_iterations")
     scale = table.std(ddof=0).to_numpy()
     Z = (table - table.mean()).to_numpy() / scale
     S = Z.T @ Z / T

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesfin.finance.correlations import constant_correlation, correlation_shrinkage
+from bayesfin.finance.correlations import constant_correlation
 from bayesfin.finance.gplvm_density import DAILY_SIZE, KERNELS, AssetDensity
 from bayesfin.finance.gplvm_result import AssetGPLVM
-from bayesfin.finance.tables import as_returns, listing, spell
+from bayesfin.finance.tables import as_returns, decay, listing, pair_apart, spell
 from bayesfin.results import warn
-from bayesfin.validation import Array, Seed, as_count, as_positive, require_choice
+from bayesfin.validation import Array, Seed, as_count, require_choice
 
 #: A fit holds about a dozen matrices of this order, and factorises one at every step.
 MAX_ASSETS = 5000
@@ -68,6 +68,7 @@ def fit_gplvm(
     """
     require_choice(kernel, "kernel", KERNELS)
     require_choice(likelihood, "likelihood", ("student_t", "gaussian"))
+    require_choice(shrink, "shrink", (None, True, False))
     table = as_returns(returns)
     latent_dim, (T, N) = as_count(latent_dim, "latent_dim"), table.shape
     if not latent_dim < N <= MAX_ASSETS:
@@ -82,8 +83,7 @@ def fit_gplvm(
         )
     steps = as_count(steps, "steps", minimum=50)
     restarts = as_count(restarts, "restarts", minimum=0)
-    memory = np.inf if half_life is None else as_positive(half_life, "half_life")
-    weights = 0.5 ** (np.arange(T)[::-1] / memory) * table.notna().any(axis=1).to_numpy()
+    weights = decay(T, half_life) * table.notna().any(axis=1).to_numpy()
     if likelihood == "student_t":
         weights = _without_standstills(table, weights)
     _check_evidence(table, weights)
@@ -114,8 +114,8 @@ def fit_gplvm(
     covariance, noise = unit**2 * covariance[np.ix_(back, back)], unit**2 * noise[back]
     shrinkage = 0.0
     if shrink or (shrink is None and not thesis):
-        shrinkage = correlation_shrinkage(covariance, weights.sum() ** 2 / (weights @ weights))
-        target, target_noise = constant_correlation(covariance)
+        days = weights.sum() ** 2 / (weights @ weights)
+        shrinkage, target, target_noise = constant_correlation(covariance, days)
         covariance += shrinkage * (target - covariance)
         noise += shrinkage * (target_noise - noise)
     return AssetGPLVM(
@@ -172,11 +172,8 @@ def _check_evidence(table: pd.DataFrame, weights: Array) -> None:
             f"{listing(map(spell, table.columns[days < FEW_DAYS]))}: fewer than {FEW_DAYS} days' "
             "worth of returns, so the risk rests largely on the prior. Pass more recent days."
         )
-    gappy = ~seen.all(axis=0)
-    indicator = seen[:, gappy].astype(float)
-    if len(apart := np.argwhere(indicator.T @ indicator == 0)):
-        first, second = map(spell, table.columns[gappy][apart[0]])
+    if pair := pair_apart(table, 1):
         warn(
-            f"returns of {first} and {second} share no date, so their covariance is inferred "
-            "from their places among the other assets alone."
+            f"returns of {pair} share no date, so their covariance is inferred from their places "
+            "among the other assets alone."
         )

@@ -4,11 +4,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from bayesfin import kernels
 from bayesfin.inference import Approximation, Model, Parameter, Positive, priors
 from bayesfin.latent import ColumnLikelihood
+from bayesfin.latent.classical import doubly_centred, leading_axes
 from bayesfin.linalg import add_diagonal
 from bayesfin.validation import Array
 
@@ -58,7 +58,9 @@ class AssetDensity:
             X = size[:, None] * leading_scores(correlation, latent_dim) / (0.5 * DAILY_SIZE)
             parameters["scales"] = Parameter(priors.InverseGamma(3, 1), initial=0.5 * DAILY_SIZE)
         else:
-            X = classical_scaling(correlation, latent_dim)
+            # Classical scaling: squared distances that best follow one minus the correlation.
+            X = leading_scores(doubly_centred(correlation), latent_dim)
+            X /= X.std()
             parameters["scales"] = Parameter(half_normal, N, initial=0.85 * size)
             parameters["lengthscale"] = Parameter(
                 priors.InverseGamma(3, 1), initial=reach * np.sqrt(latent_dim)
@@ -151,17 +153,9 @@ def rough_moments(R: Array, weights: Array) -> tuple[Array, Array]:
     return size, correlation
 
 
-def classical_scaling(correlation: Array, latent_dim: int) -> Array:
-    """Positions of unit variance whose squared distances best follow one minus the correlation."""
-    centred = correlation - correlation.mean(axis=0)
-    X = leading_scores(centred - centred.mean(axis=1, keepdims=True), latent_dim)
-    return X / X.std()
-
-
 def leading_scores(matrix: Array, count: int) -> Array:
     """The ``count`` columns whose outer product is nearest to a symmetric matrix."""
-    N = len(matrix)
-    values, vectors = linalg.eigh(matrix, subset_by_index=(N - count, N - 1))
-    # An eigenvector's sign is arbitrary. Fixing it makes seeded fits agree across machines.
-    signs = np.sign(np.cos(np.arange(N)) @ vectors)
-    return (vectors * signs * np.sqrt(values.clip(min=1e-6)))[:, ::-1]
+    values, vectors = leading_axes(matrix, count)
+    # An eigenvector's sign is arbitrary, and its largest entries may tie. This rule has no ties.
+    signs = np.sign(np.cos(np.arange(len(matrix))) @ vectors)
+    return vectors * signs * np.sqrt(values.clip(min=1e-6))

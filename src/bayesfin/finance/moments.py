@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesfin.finance.tables import as_returns, require_complete, spell
+from bayesfin.finance.tables import as_returns, decay, pair_apart, require_complete
+from bayesfin.latent.gaps import Gaps
 from bayesfin.linalg import add_diagonal, cholesky_inverse, jittered_cholesky
 from bayesfin.results import warn
-from bayesfin.validation import Array, as_positive, require_choice, require_dense
+from bayesfin.validation import Array, as_positive, require_choice
 
 MAX_ITERATIONS = 500
 
@@ -49,26 +50,25 @@ def weighted_moments(
     """Check the arguments of an estimator; return the moments and the names of the assets."""
     require_choice(gaps, "gaps", ("refuse", "drop_days", "marginalise"))
     table = as_returns(returns)
-    require_dense(table.shape[1], "The covariance of returns", "fewer assets")
-    ages = np.arange(len(table))[::-1]
-    decay = 0.5 ** (ages / (np.inf if half_life is None else as_positive(half_life, "half_life")))
+    weights = decay(len(table), half_life)
     nu = None if nu is None else as_positive(nu, "nu")
 
     seen = table.notna().to_numpy()
     if not seen.all():
-        _require_overlap(seen, table.columns)
-        if gaps == "refuse":
-            require_complete(
-                table,
-                "returns",
-                "Drop those assets, or pass gaps='marginalise' or gaps='drop_days'.",
+        if pair := pair_apart(table, 2):
+            raise ValueError(
+                f"returns of {pair} share fewer than two dates, so their covariance cannot be "
+                "estimated. Drop one of them."
             )
+        if gaps == "refuse":
+            policies = "Drop those assets, or pass gaps='marginalise' or gaps='drop_days'."
+            require_complete(table, "returns", policies)
         kept = seen.all(axis=1) if gaps == "drop_days" else seen.any(axis=1)
         if kept.sum() < 2:
             raise ValueError("returns has fewer than two full rows. Pass gaps='marginalise'.")
-        table, decay = as_returns(table[kept]), decay[kept]
+        table, weights = as_returns(table[kept]), weights[kept]
 
-    R, weights = table.to_numpy(), decay / decay.sum()
+    R, weights = table.to_numpy(), weights / weights.sum()
     if weights.max() > 0.99:
         raise ValueError(f"half_life is {half_life}, which leaves one day. It counts rows.")
     if nu is None and not np.isnan(R).any():
@@ -77,31 +77,15 @@ def weighted_moments(
     return _expectation_maximisation(R, weights, nu), table.columns
 
 
-def _require_overlap(seen: Array, assets: pd.Index) -> None:
-    gappy = ~seen.all(axis=0)
-    indicator = seen[:, gappy].astype(float)
-    apart = np.argwhere(indicator.T @ indicator < 2)
-    if len(apart):
-        first, second = map(spell, assets[gappy][apart[0]])
-        raise ValueError(
-            f"returns of {first} and {second} share fewer than two dates, so their covariance "
-            "cannot be estimated. Drop one of them."
-        )
-
-
 def _expectation_maximisation(R: Array, weights: Array, nu: float | None) -> Moments:
     """EM for gaps and Student-t days. Each E-step uses the shrunk S, which has an inverse."""
     missing = np.isnan(R)
-    patterns, pattern_of_day = np.unique(missing, axis=0, return_inverse=True)
-    groups = [(pattern_of_day.ravel() == k, gap) for k, gap in enumerate(patterns) if gap.any()]
+    gaps = Gaps(missing.T, weights)
     mean, covariance = np.nanmean(R, axis=0), np.diag(np.nanvar(R, axis=0))
     for _ in range(MAX_ITERATIONS):
         precision = cholesky_inverse(jittered_cholesky(covariance)[0])
-        X, unseen = np.where(missing, 0.0, R - mean), np.zeros_like(covariance)
-        for days, gap in groups:
-            conditional = np.linalg.inv(precision[np.ix_(gap, gap)])
-            X[np.ix_(days, gap)] = -X[days] @ precision[:, gap] @ conditional
-            unseen[np.ix_(gap, gap)] += weights[days].sum() * conditional
+        filled, unseen, _ = gaps.fill(np.where(missing, 0.0, R - mean).T, precision)
+        X = filled.T
         trust = np.ones(len(R))
         if nu is not None:
             trust = (nu + (~missing).sum(axis=1)) / (nu + np.sum(X @ precision * X, axis=1))

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesfin.finance.tables import spell
+from bayesfin.finance.tables import as_label, spell
 from bayesfin.results import Result, warn
-from bayesfin.validation import Array, Seed, as_count, require_choice
+from bayesfin.validation import Array, Seed, as_count, as_fraction, require_choice
 
 
 def _drawdown(R: Array, per_year: float) -> Array:
@@ -79,6 +79,9 @@ class Backtest(Result):
 
     def _days(self, statistic: str, start: Any, end: Any) -> pd.DataFrame:
         table = self.traded if statistic == "turnover" else self.returns
+        for name, value in (("start", start), ("end", end)):
+            if value is not None:
+                as_label(value, name, table.index)
         if isinstance(table.index, pd.DatetimeIndex):  # so that 2020 means the whole of that year
             start, end = (str(date) if isinstance(date, int) else date for date in (start, end))
         days = table.loc[start:end]
@@ -153,8 +156,7 @@ def pooled_comparison(
     names = tests[0].returns.columns
     require_choice(baseline, "baseline", names)
     require_choice(statistic, "statistic", STATISTICS)
-    if not 0 < level < 1:
-        raise ValueError(f"level is {level}, but it must lie between 0 and 1, as in 0.95.")
+    level = as_fraction(level, "level")
     tables = [test._days(statistic, start, end)[names] for test in tests]
     dates = pd.concat([table[[]] for table in tables]).index.unique().sort_values()
     T, base = len(dates), names.get_loc(baseline)

@@ -11,7 +11,7 @@ from bayesfin.finance.quadratic import solve_budgeted
 from bayesfin.finance.tables import listing, spell
 from bayesfin.linalg import add_diagonal
 from bayesfin.results import warn
-from bayesfin.validation import Array, as_floats, as_matrix, as_positive, as_vector
+from bayesfin.validation import Array, as_matrix, as_number, as_positive, as_vector
 
 #: An asset is redundant if the others explain all but this share of its variance.
 SINGULAR = 1e-10
@@ -76,10 +76,9 @@ def efficient_frontier(
     problem = Allocation(covariance, min_weight, max_weight)
     mu = _aligned_mean(mean, covariance, problem.assets)
     tolerances = pd.Index(as_vector(risk_tolerances, "risk_tolerances"), name="risk tolerance")
+    as_positive(tolerances.min(), "The least of risk_tolerances", allow_zero=True)
     problem.warn_if_singular()
-    W = [
-        problem.solve(as_positive(q, "A risk tolerance", allow_zero=True) * mu) for q in tolerances
-    ]
+    W = [problem.solve(q * mu) for q in tolerances]
     points = [(mu @ w, problem.volatility(w)) for w in W]
     return pd.DataFrame(points, tolerances, ["mean", "volatility"])
 
@@ -122,9 +121,7 @@ class Allocation:
 
 def as_bounds(min_weight: float | None, max_weight: float | None, N: int) -> tuple[float, float]:
     """Return the floor and the cap, if ``N`` weights between them can sum to 1."""
-    if min_weight is not None and np.size(min_weight) != 1:
-        raise ValueError(f"min_weight is {min_weight}, but it must be one number for all assets.")
-    low = -np.inf if min_weight is None else float(as_floats(min_weight, "min_weight").item())
+    low = -np.inf if min_weight is None else as_number(min_weight, "min_weight")
     high = np.inf if max_weight is None else as_positive(max_weight, "max_weight")
     if N * high < 1 - 1e-12:
         raise ValueError(

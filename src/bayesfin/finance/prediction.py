@@ -8,8 +8,9 @@ import pandas as pd
 from scipy import stats
 
 from bayesfin import linalg
+from bayesfin.latent.gaps import patterns
 from bayesfin.results import Result
-from bayesfin.validation import Array, as_floats
+from bayesfin.validation import Array, as_fraction
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -30,8 +31,7 @@ class ReturnPrediction(Result):
 
     def interval(self, level: float = 0.9) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The lower and the upper ends of central intervals that hold this much probability."""
-        if as_floats(level, "level").size != 1 or not 0 < level < 1:
-            raise ValueError(f"level is {level}, but it must lie between 0 and 1, as in 0.9.")
+        level = as_fraction(level, "level")
         distinct, which = np.unique(self.nu, return_inverse=True)
         in_sds = stats.t.ppf((1 + level) / 2, distinct) * np.sqrt(1 - 2 / distinct)
         reach = in_sds[which].reshape(self.nu.shape) * np.sqrt(self.variance)
@@ -52,8 +52,7 @@ def predict_from_others(returns: pd.DataFrame, covariance: Array, nu: float) -> 
     known = np.isfinite(R)
     mean, variance, distance = np.empty((3, *R.shape))
     P = linalg.cholesky_inverse(linalg.cholesky(covariance))
-    for days in pd.Series(map(bytes, known)).to_frame().groupby(0).indices.values():
-        seen = known[days[0]]
+    for seen, days in patterns(known.T):
         gaps = ~seen
         spread = np.linalg.inv(P[np.ix_(gaps, gaps)])
         slopes = -spread @ P[np.ix_(gaps, seen)]

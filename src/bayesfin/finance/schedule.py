@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
-from bayesfin.finance.tables import spell
+from bayesfin.finance.tables import as_label, spell
 from bayesfin.validation import as_count
 
 #: A number of rows, or a calendar span such as "200D", "4W", "6M" or "1Y".
@@ -27,7 +27,7 @@ def schedule(index: pd.Index, learn: Span, hold: Span, start: Any = None) -> lis
     """Return the whole holding periods from ``start``, by default one window into the data."""
     window, step = _as_span(learn, "learn", index), _as_span(hold, "hold", index)
     earliest = index[min(window, len(index) - 1)] if isinstance(window, int) else index[0] + window
-    origin = earliest if start is None else _as_label(start, index)
+    origin = earliest if start is None else as_label(start, "start", index)
     reach = None if isinstance(step, int) else _next_date(index)
 
     periods = []
@@ -49,7 +49,7 @@ def schedule(index: pd.Index, learn: Span, hold: Span, start: Any = None) -> lis
         if cut_short or first - oldest < 2:
             raise ValueError(
                 f"The window before {spell(date)} has only {first - max(oldest, 0)} rows, which is "
-                f"too few for learn={learn!r}. Start later, or choose another window."
+                f"too few for learn={learn!r}. Pass a later start, or choose another window."
             )
         if last > first:
             periods.append(Period(slice(oldest, first), slice(first, last)))
@@ -59,14 +59,6 @@ def schedule(index: pd.Index, learn: Span, hold: Span, start: Any = None) -> lis
             f"for learn={learn!r} and one whole period of hold={hold!r}. Shorten them."
         )
     return periods
-
-
-def _as_label(value: Any, index: pd.Index) -> Any:
-    """Return a date in the time zone of ``index``, or ``value`` if the rows have no dates."""
-    if not isinstance(index, pd.DatetimeIndex):
-        return value
-    date = pd.Timestamp(str(value))
-    return date.tz_localize(index.tz) if date.tz is None else date
 
 
 def _next_date(index: pd.DatetimeIndex) -> pd.Timestamp:

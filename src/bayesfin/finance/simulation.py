@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesfin.latent.columns import as_degrees_of_freedom
 from bayesfin.results import Result
-from bayesfin.validation import Seed, as_count, as_positive, require_dense
+from bayesfin.validation import Seed, as_count, require_dense
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -58,8 +59,7 @@ def simulate_market(
     """
     N, T, K = as_count(assets, "assets"), as_count(days, "days"), as_count(sectors, "sectors")
     require_dense(N, "The covariance of returns", "fewer assets")
-    if nu is not None and as_positive(nu, "nu") <= 2:
-        raise ValueError(f"nu is {nu}, but a Student-t has a covariance only for nu above 2.")
+    nu = None if nu is None else as_degrees_of_freedom(nu)
     rng = np.random.default_rng(rng)
     sector = np.arange(N) * min(K, N) // N
     B = np.zeros((N, 1 + K))

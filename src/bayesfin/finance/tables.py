@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesfin.validation import Array, as_matrix
+from bayesfin.validation import Array, as_matrix, as_number, as_positive, require_dense
 
 #: Rows a year of daily (with and without weekends), weekly, monthly, quarterly and yearly data.
 CALENDARS = np.array([365, 250, 52, 12, 4, 1])
@@ -56,6 +56,7 @@ def as_table(values: Any, name: str) -> pd.DataFrame:
 def as_returns(returns: Any, name: str = "returns") -> pd.DataFrame:
     """Return a table of returns in any unit; refuse prices, and assets that never move."""
     table = as_table(returns, name)
+    require_dense(table.shape[1], f"The covariance of {name}", "fewer assets")
     values = table.to_numpy()
     few = np.isfinite(values).sum(axis=0) < 2
     if few.any():
@@ -82,6 +83,16 @@ def as_returns(returns: Any, name: str = "returns") -> pd.DataFrame:
     return table
 
 
+def as_label(value: Any, name: str, index: pd.Index) -> Any:
+    """Return a date in the time zone of ``index``, or a number if the rows have no dates."""
+    if not isinstance(index, pd.DatetimeIndex):
+        return as_number(value, name)
+    date = pd.to_datetime(str(value), errors="coerce")
+    if date is pd.NaT:
+        raise ValueError(f"{name} is {value!r}. Pass a date, such as '2020-03-25'.")
+    return date.tz_localize(index.tz) if date.tz is None else date
+
+
 def require_complete(table: pd.DataFrame, name: str, policies: str) -> None:
     """Refuse gaps, counted for each asset, and offer the ``policies`` that deal with them."""
     gaps = table.isna().sum()
@@ -90,6 +101,19 @@ def require_complete(table: pd.DataFrame, name: str, policies: str) -> None:
         raise ValueError(
             f"{name} has gaps in its {len(table)} rows: {counts}. A gap is not a zero. {policies}"
         )
+
+
+def pair_apart(table: pd.DataFrame, dates: int) -> str:
+    """Name two assets that share fewer than this many dates, if there are any."""
+    seen = table.loc[:, table.isna().any()].notna().astype(float)
+    apart = np.argwhere((seen.T @ seen).to_numpy() < dates)
+    return " and ".join(map(spell, seen.columns[apart[0]])) if len(apart) else ""
+
+
+def decay(rows: int, half_life: float | None) -> Array:
+    """A weight for each row: 1 for the last, and half as much for every ``half_life`` of age."""
+    memory = np.inf if half_life is None else as_positive(half_life, "half_life")
+    return 0.5 ** (np.arange(rows)[::-1] / memory)
 
 
 def require_decimals(returns: pd.DataFrame, periods_per_year: float) -> None:

@@ -133,11 +133,20 @@ def kernel_pca(Y: ArrayLike, kernel: Kernel, latent_dim: int = 2) -> Array:
     require_dense(N, "Y", "latent.pca, or a sample of the rows")
     if Q >= N:
         raise ValueError(f"latent_dim is {Q}, but Y has only {N} rows. Lower it.")
-    K = kernel(data)
+    eigenvalues, vectors = leading_axes(doubly_centred(kernel(data)), Q)
+    return vectors * np.sqrt(eigenvalues.clip(min=0))
+
+
+def doubly_centred(K: Array) -> Array:
+    """H K H: the inner products of the same points, once their mean is moved to the origin."""
     means = K.mean(axis=0)
-    centred = K - means - means[:, None] + means.mean()
-    eigenvalues, vectors = eigh(centred, subset_by_index=(N - Q, N - 1))
-    return largest_entry_positive(vectors[:, ::-1]) * np.sqrt(eigenvalues[::-1].clip(min=0))
+    return K - means - means[:, None] + means.mean()
+
+
+def leading_axes(K: Array, Q: int) -> tuple[Array, Array]:
+    """The Q largest eigenvalues of a symmetric matrix, largest first, and their eigenvectors."""
+    eigenvalues, vectors = eigh(K, subset_by_index=(len(K) - Q, len(K) - 1))
+    return eigenvalues[::-1], largest_entry_positive(vectors[:, ::-1])
 
 
 def require_kernel(kernel: object) -> None:

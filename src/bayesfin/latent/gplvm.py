@@ -10,8 +10,8 @@ from bayesfin import inference, linalg, results
 from bayesfin.kernels import RBF, Kernel
 from bayesfin.latent.classical import centre, require_kernel
 from bayesfin.latent.columns import ColumnLikelihood
-from bayesfin.latent.gplvm_density import TYPICAL_NOISE, GPLVMDensity, Point
-from bayesfin.latent.singular import SingularForm
+from bayesfin.latent.gaps import Gaps
+from bayesfin.latent.gplvm_density import TYPICAL_NOISE, GPLVMDensity, Point, RotationFreeDensity
 from bayesfin.latent.starts import starting_positions
 from bayesfin.latent.stiefel import fix_signs
 from bayesfin.validation import (
@@ -60,13 +60,12 @@ class GPLVM(results.Result):
 
     def predict(self, X_new: ArrayLike) -> Array:
         """The mean row of data at each new position, given ``positions``; shape (M, D)."""
-        X, seen = self.positions, np.isfinite(self.Y)
-        K = linalg.add_diagonal(self.kernel(X), self.noise_variance)
-        weights = np.zeros_like(self.Y)
-        for rows in np.unique(seen, axis=1).T:
-            block = np.ix_(rows, (rows == seen.T).all(axis=1))
-            L = linalg.cholesky(K[np.ix_(rows, rows)])
-            weights[block] = linalg.cholesky_solve(L, (self.Y - self.mean)[block])
+        X = self.positions
+        L = linalg.cholesky(linalg.add_diagonal(self.kernel(X), self.noise_variance))
+        # A gap that holds its conditional mean adds nothing to what the known entries say.
+        gaps = Gaps(np.isnan(self.Y), np.ones(len(self.mean)))
+        filled = gaps.fill(np.nan_to_num(self.Y - self.mean), linalg.cholesky_inverse(L))[0]
+        weights = linalg.cholesky_solve(L, filled)
         return self.mean + self.kernel(as_matrix(X_new, "X_new", columns=X.shape[1]), X) @ weights
 
     def impute(self) -> Array:
@@ -149,25 +148,28 @@ def fit_gplvm(
     fit: Any
     if method == "map":
         fit = inference.maximise(density, initial, scale=1.0, max_iterations=20_000)
-        chains = [[density.unpack(fit.position)]]
+        point = density.unpack(fit.position)
+        chains = [[point]]
     elif method == "advi":
-        fit = max((_advi(density, start, generator) for start in initial), key=lambda q: q.elbo)
+        fit = _advi(density, initial, generator)
         if not fit.converged:
             fit = inference.advi(density, fit.mean, initial_scale=fit.scale, rng=generator)
+        point = density.unpack(fit.mean)
         chains = [[density.unpack(theta) for theta in fit.sample(draws, generator)]]
     else:
-        form = SingularForm(len(data), Q, "continuous") if parameterisation != "plain" else None
+        sampled = GPLVMDensity if parameterisation == "plain" else RotationFreeDensity
         runs, chains = [], []
         for start in initial:
             end = density.unpack(_advi(density, start, generator).mean)
-            own = GPLVMDensity(likelihood, kernel, end.X, form)
+            own = sampled(likelihood, kernel, end.X)
             run = inference.nuts(
                 own, [own.pack(end)], draws=draws, warmup=warmup, quiet=True, rng=generator
             )
             runs.append(run)
             chains.append([own.unpack(theta) for theta in run.samples[0]])
+        fit = _joined(runs, chains).warn_if_doubtful()
 
-    points = [point for chain in chains for point in chain]
+    points = [p for chain in chains for p in chain]
     covariance: Any = sum(p.covariance() for p in points) / len(points)
     position_draws = np.array([[p.X for p in chain] for chain in chains])
     if parameterisation == "continuous":
@@ -175,9 +177,6 @@ def fit_gplvm(
     if method == "nuts":
         nearest = int(np.argmin([np.linalg.norm(p.covariance() - covariance) for p in points]))
         point = points[nearest]._replace(X=np.concatenate(position_draws)[nearest])
-        fit = _joined(runs, chains).warn_if_doubtful()
-    else:
-        point = density.unpack(fit.mean) if method == "advi" else points[0]
     X, fitted, noise = point
     size = float(unit**2)
     return GPLVM(
@@ -209,7 +208,7 @@ def _check_rotations(kernel: Kernel, X: Array, method: str) -> None:
         )
 
 
-def _advi(density: GPLVMDensity, start: Array, rng: np.random.Generator) -> inference.Approximation:
+def _advi(density: GPLVMDensity, start: Any, rng: np.random.Generator) -> inference.Approximation:
     # Positions and logarithms all have a natural unit of 1, so no scale needs measuring.
     options: Any = {"initial_scale": 0.1, "step_unit": 1.0, "learning_rate": 0.05}
     return inference.advi(

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csgraph
 from scipy.spatial.distance import pdist, squareform
 
-from bayesfin.latent.classical import largest_entry_positive
+from bayesfin.latent.classical import doubly_centred, leading_axes
 from bayesfin.validation import Array
 
 NEIGHBOURS = 4
@@ -41,6 +41,4 @@ def _along_neighbours(distances: Array) -> Array:
 
 def _classical_scaling(squares: Array, Q: int) -> Array:
     """The Q main axes of points at these squared distances. For straight distances it is PCA."""
-    means = squares.mean(axis=0)
-    axes = np.linalg.eigh(squares - means - means[:, None] + means.mean())[1][:, :Q]
-    return largest_entry_positive(axes) * np.sqrt(len(squares))
+    return leading_axes(doubly_centred(-squares), Q)[1] * np.sqrt(len(squares))
