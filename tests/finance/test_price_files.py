@@ -104,6 +104,7 @@ def test_each_layout_in_each_container(tmp_path, layout, name):
         WIDE.replace("2024-01-15", "Date,AAA,BBB\n2024-01-15"),
         "Date,Ticker,Close\n,,USD\n" + long_table().to_csv(index=False, header=False),
         long_table().to_csv(index=False).replace("15,AAA", "15, aaa"),
+        '"A title\non two lines"\n12" pipes\n' + WIDE,
     ],
 )
 def test_ordinary_variants_give_the_clean_result(read, text):
@@ -177,6 +178,11 @@ def test_single_exports_are_named_after_their_files(tmp_path):
     same(finance.read_prices(tmp_path / "AAA.csv"), CLEAN[["AAA"]])
     same(finance.read_prices(tmp_path))
     same(finance.read_prices(sorted(tmp_path.iterdir()), field="close"), CLEAN + 2)
+
+
+@pytest.mark.parametrize("units, name", [("-,-,-", "prices"), (",$,$", "prices"), (",NA,NA", "NA")])
+def test_a_row_of_signs_is_no_ticker(read, units, name):
+    assert list(read(f"Date,Open,Close\n{units}\n2024-01-02,1,2\n")) == [name]
 
 
 def test_a_failed_download_does_not_hide_the_other_closes(read):

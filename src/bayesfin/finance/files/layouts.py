@@ -79,12 +79,13 @@ def _two_levels(upper: Row, lower: Row, date: int) -> Levels | None:
     labels = {date, 0} if {key(upper[0]), key(lower[0])} & {"ticker", "symbols"} else {date}
     columns = [c for c, text in enumerate(lower) if text and c not in labels]
     # A spreadsheet merges equal cells of the upper row, and keeps only the first.
-    over = list(accumulate([upper[c] for c in columns], lambda left, text: text or left))
+    over = list(accumulate([upper[c] for c in columns], _filled_from_left))
     under = [lower[c] for c in columns]
     headers = [row for row in (upper, lower) if key(row[date]) in DATES]
     if not all(over) or any(key(text) in ("ticker", "symbol") for row in headers for text in row):
         return None
-    if key(upper[date]) in DATES and len(set(over)) == len(over) and len(set(under)) > 1:
+    one_ticker = len(set(under)) == 1 and key(under[0])
+    if key(upper[date]) in DATES and len(set(over)) == len(over) and not one_ticker:
         return None  # one asset's fields, above their units
     if _field_share(over) > 0.5 and _field_share(over) >= _field_share(under):
         return dict(zip(columns, zip(over, under)))
@@ -92,6 +93,10 @@ def _two_levels(upper: Row, lower: Row, date: int) -> Levels | None:
     if _field_share(under) > 0.5 and (repeated or key(upper[date]) in TICKERS):
         return dict(zip(columns, zip(under, over)))
     return None
+
+
+def _filled_from_left(left: str, text: str) -> str:
+    return text or left
 
 
 def _joined_levels(names: dict[int, str]) -> Levels | None:

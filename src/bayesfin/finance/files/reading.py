@@ -70,10 +70,8 @@ def read_prices(
         Dates by assets, oldest first, with NaN for gaps. Tickers are text. ``attrs["field"]``
         names the column taken, or is ``None`` for a wide table.
     """
-    if decimal is not None:
-        require_choice(decimal, "decimal", (".", ","))
-    if dayfirst not in (None, True, False):
-        raise ValueError(f"dayfirst is {dayfirst!r}. Pass True or False.")
+    require_choice(decimal, "decimal", (None, ".", ","))
+    require_choice(dayfirst, "dayfirst", (None, True, False))
     read_dates = partial(to_dates, dayfirst=dayfirst, date_format=date_format)
     tables, fields = [], []
     for file in _files(path):

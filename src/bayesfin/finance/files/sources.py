@@ -11,6 +11,8 @@ from typing import IO, Any
 
 import pandas as pd
 
+from bayesfin.validation import require_choice
+
 #: 5,000 assets over 30 years take 0.7 GB as a wide table, and 4 GB with all of a day's fields.
 MAX_BYTES = 10**10
 #: Dates times assets. They take 1.6 GB, and 5,000 assets over 30 years are 38 million.
@@ -56,6 +58,8 @@ def open_sheets(path: Path, sheet: str | int | None, encoding: str) -> Iterator[
 
 def _workbook_as_text(path: Path, sheet: str | int | None) -> dict[Any, IO[str]]:
     with pd.ExcelFile(path, engine="openpyxl") as file:
+        titles = file.sheet_names
+        require_choice(sheet, "sheet", [*titles, *range(len(titles)), None])
         for number, each in enumerate(file.book.worksheets):
             if sheet in (None, number, each.title):  # a sheet states its extent before its cells
                 require_size(each.max_row or 0, each.max_column or 0)
