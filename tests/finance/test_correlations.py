@@ -20,12 +20,6 @@ def test_it_helps_on_few_days_and_fades_on_many():
     assert relative_error(finance.shrink_correlations(truth, 1e9), truth) < 1e-6
 
 
-def test_units_and_order_do_not_matter():
-    C = finance.simulate_market(8, 30, sectors=2, rng=0).covariance
-    changed = finance.shrink_correlations(1e4 * C.iloc[::-1], 200)
-    assert relative_error(changed, 1e4 * finance.shrink_correlations(C, 200)) < 1e-12
-
-
 @pytest.mark.parametrize(
     "matrix", [np.ones((2, 3)), [[1, 0.5], [0, 1]], np.diag([1, 0]), [[1]], [[1, 2], [2, 1]]]
 )

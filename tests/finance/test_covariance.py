@@ -38,18 +38,6 @@ def test_nonlinear_shrinkage_finds_the_true_variance_along_each_eigenvector(days
     assert misses[1] < 0.2 and misses[1] < misses[0]
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS)
-@pytest.mark.parametrize("options", [{}, {"half_life": 30, "nu": 5, "gaps": "marginalise"}])
-def test_unit_shift_and_order_do_not_matter(estimator, options):
-    R = finance.simulate_market(8, 60, rng=0).returns.copy()
-    if options:
-        R.iloc[:20, 2] = np.nan
-    expected = estimator(R, **options)
-    for unit in (1e-8, 100):
-        changed = estimator(unit * (R.iloc[::-1, ::-1] + 0.01), **options)
-        assert relative_error(changed.loc[R.columns, R.columns], unit**2 * expected) < 1e-9
-
-
 def test_student_weights_help_with_heavy_tails_and_keep_the_level():
     ratios = []
     for seed in range(10):

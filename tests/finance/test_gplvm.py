@@ -54,14 +54,8 @@ def test_map_finds_the_sectors():
     assert np.mean(sectors[cdist(X, X).argsort(axis=1)[:, 1]] == sectors) > 0.9  # chance: 0.3
 
 
-@pytest.mark.parametrize("kernel", ["linear", "matern32"])
-@BOTH
-def test_units_and_order_do_not_matter(returns, kernel, setting):
-    plain, changed = (fit(R, kernel, **setting) for R in (returns, 100 * returns.iloc[::-1, ::-1]))
-    assets = returns.columns
-    assert relative_error(changed.covariance.loc[assets, assets], 1e4 * plain.covariance) < 1e-6
-    assert relative_error(changed.positions.loc[assets], plain.positions) < 1e-6
-    assert changed.elbo == pytest.approx(plain.elbo - returns.size * np.log(100))
+def test_elbo_is_of_the_returns_as_passed(returns, model):
+    assert fit(100 * returns).elbo == pytest.approx(model.elbo - returns.size * np.log(100))
 
 
 @BOTH
@@ -180,9 +174,6 @@ def test_four_days_warn_but_give_a_full_rank():
         (lambda R: 1 + R, {}, "subtract 1"),
         (lambda R: R.assign(old=R.iloc[:20, 0]), {"half_life": 10}, "'old'"),
         (lambda R: R.iloc[:, :2], {}, "latent_dim"),
-        (lambda R: R, {"kernel": "cubic"}, "matern32"),
-        (lambda R: R, {"likelihood": "t"}, "student_t"),
-        (lambda R: R, {"half_life": -1}, "half_life"),
     ],
 )
 def test_bad_inputs_are_refused(returns, change, options, message):

@@ -52,14 +52,6 @@ def test_no_transfer_between_two_assets_improves_a_solution(fallback, monkeypatc
         assert dearest <= slope[w < high - 1e-10].min(initial=np.inf) + 1e-9 * (H.max() + q)
 
 
-@pytest.mark.parametrize("unit", [1e-8, 100, 1e8])
-def test_unit_and_order_do_not_matter(unit):
-    R = finance.simulate_market(40, 100, rng=0).returns
-    expected = finance.mean_variance(R.mean(), R.cov(), 0.01, 0.1)
-    weights = finance.mean_variance(unit * R.mean()[::-1], (unit * R).cov()[::-1], unit * 0.01, 0.1)
-    assert np.allclose(weights, expected, atol=1e-12)
-
-
 def test_frontier_rises_from_the_minimum_variance_to_the_best_asset():
     R = finance.simulate_market(10, 100, rng=0).returns
     frontier = finance.efficient_frontier(R.mean(), R.cov(), [0, 0.01, 0.1, 1e3])

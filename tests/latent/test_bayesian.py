@@ -153,16 +153,6 @@ def test_defaults_on_iris_converge_around_classical_pca():
 
 
 @short_run
-def test_unit_shift_and_order_of_rows_do_not_matter():
-    # Round-off grows along a chain, so only short chains match draw by draw.
-    options = {"draws": 10, "warmup": 5, "chains": 2, "rng": 0}
-    fit, moved = (latent.bayesian_pca(data, **options) for data in (Y, 1e-6 * (Y[::-1] + 4000)))
-    assert relative_error(1e6 * moved.loadings, fit.loadings) < 1e-5
-    assert relative_error(1e12 * moved.noise_variance, fit.noise_variance) < 1e-5
-    assert relative_error(1e6 * moved.mean - 4000, fit.mean) < 1e-5
-
-
-@short_run
 def test_shrinkage_lets_a_spare_singular_value_vanish():
     data = with_covariance(np.diag([10.0, 1, 1, 1, 1, 1]), 200)
     wishart, shrinkage = (

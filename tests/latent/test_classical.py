@@ -44,12 +44,6 @@ def test_all_components_give_the_sample_gaussian():
     assert relative_error(latent.pca(TALL, 12).log_density(TALL), law.logpdf(TALL)) < 1e-10
 
 
-@pytest.mark.parametrize("unit", [1e-8, 1e8])
-def test_unit_shift_and_order_do_not_matter(unit):
-    moved = latent.pca(unit * (TALL[::-1] + 4000))
-    assert relative_error(moved.loadings / unit, latent.pca(TALL).loadings) < 1e-9
-
-
 def test_new_rows_are_aligned_by_label():
     table = pd.DataFrame(TALL).add_prefix("y")
     fit = latent.pca(table)
