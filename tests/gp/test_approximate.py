@@ -211,6 +211,28 @@ def test_student_t_ignores_an_outlier_of_any_size(method, size):
     assert np.abs(post.predict(x).mean - np.sin(x)).max() < 0.3
 
 
+@pytest.mark.parametrize(
+    "likelihood, method, kernel, shift, scale",
+    [
+        ("student_t", None, kernels.Linear(), 2000, 1),
+        ("student_t", "laplace", kernels.Linear(), 1.7e9, 86400),
+        ("student_t", "laplace", kernels.Linear() + kernels.RBF(), 100, 1),
+        ("poisson", None, kernels.Linear(), 1.7e9, 86400),
+        ("logistic", "laplace", kernels.Linear(), 2000, 1),
+    ],
+)
+def test_a_line_is_found_far_from_the_origin(likelihood, method, kernel, shift, scale):
+    labels = (x + 1.5 * wave > 4) ^ (np.arange(30) == 12)
+    y = {"poisson": np.round(np.exp(0.3 * x + 0.2 * wave)), "logistic": labels}.get(
+        likelihood, x + wave
+    )
+    near, far = (
+        gp.fit(kernel, t, y, likelihood=likelihood, method=method).predict(t_new).mean
+        for t, t_new in [(x, x_new), (shift + scale * x, shift + scale * x_new)]
+    )
+    assert relative_error(far, near) < 0.05
+
+
 def test_student_t_predicts_y_with_the_variance_of_its_noise():
     post = condition("student_t", nu=5)
     extra = post.predict(x_new, noise=True).variance - post.predict(x_new).variance

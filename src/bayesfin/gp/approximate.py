@@ -106,7 +106,8 @@ class ApproximatePosterior(Posterior):
         if not self.converged:
             doubts.append(
                 f"method={self.method!r} had not converged after {self.iterations} iteration(s). "
-                "Call gp.condition with a higher max_iterations, or lower the kernel's variance."
+                "Call gp.condition with a higher max_iterations, lower the kernel's variance, or "
+                "centre the inputs of a linear kernel."
             )
         return doubts
 

@@ -39,7 +39,9 @@ class ClassifierPosterior(ApproximatePosterior):
     def ranges(cls, problem: Problem) -> dict[str, Range]:
         if np.ptp(problem.y) == 0:
             raise ValueError("y has one class only, so nothing can be learnt. Use gp.condition.")
-        ranges = problem.kernel.ranges(problem.X, 4.0, problem.fixed) | problem.mean_range(0.0, 1.0)
+        ranges = problem.kernel.ranges(problem.X, 4.0, problem.fixed)
+        if problem.options["prior_mean"] is None:
+            ranges["prior_mean"] = Range(-1.0, 1.0, positive=False)
         # For separable labels the evidence rises for ever, but the link is a step long before.
         return {
             name: r._replace(reach=(r.reach[0], 300.0)) if name.endswith("variance") else r

@@ -76,7 +76,9 @@ def _climb(model: Model, weights: Array) -> tuple[float, Sites, int, bool]:
         # Near the mode each step squares the gain, until only round-off is left.
         if converged := concave and (gain < 1e-17 or last_gain <= gain < SMALL_GAIN):
             break
-        weights, last_gain = weights + _step_length(height, weights, step, gain) * step, gain
+        if not (length := _step_length(height, weights, step, gain)):
+            break  # round-off hides every rise
+        weights, last_gain = weights + length * step, gain
     return height(sites.weights), sites, iteration, bool(converged)
 
 

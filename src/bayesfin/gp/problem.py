@@ -28,14 +28,9 @@ class Problem(NamedTuple):
         mean = self.options["prior_mean"]
         offset = 0.0 if mean is None else centre - mean
         ranges = self.kernel.ranges(self.X, variance + offset**2, self.fixed)
-        ranges |= self.mean_range(centre, variance)
+        if mean is None:
+            reach = variance**0.5
+            ranges["prior_mean"] = Range(centre - reach, centre + reach, positive=False)
         if "noise_variance" in self.options:
             ranges["noise_variance"] = Range(3e-3 * variance, 0.3 * variance, reach=(3e7, 1e8))
         return ranges
-
-    def mean_range(self, centre: float, variance: float) -> dict[str, Range]:
-        """The range of the prior mean, if that is to be learnt."""
-        if self.options["prior_mean"] is not None:
-            return {}
-        reach = variance**0.5
-        return {"prior_mean": Range(centre - reach, centre + reach, positive=False)}

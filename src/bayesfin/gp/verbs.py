@@ -125,24 +125,17 @@ def fit(
         options |= {name: fixed[name] for name in ("noise_variance", "inducing") if name in fixed}
     held = {fixed} if isinstance(fixed, str) else set(fixed)
     kind, problem = _prepare(kernel, X, y, prior_mean, likelihood, method, options)
-    names, current = list(kernel.parameters), kernel.parameters | problem.options
-    ranges = _free(kind.ranges(problem._replace(fixed=held)), held, priors, current)
+    ranges = _free(kind.ranges(problem._replace(fixed=held)), held, priors, problem.options)
     learnt_freely = tuple(name for name in ranges if name not in priors)
     if kind.solves_mean and "prior_mean" in learnt_freely and len(ranges) > 1:
         del ranges["prior_mean"]
 
-    def posterior_at(values: dict[str, Value]) -> Posterior:
-        values = current | values
-        learnt = kernel._replaced([values.pop(name) for name in names])
-        return kind.compute(learnt, problem.X, problem.y, **values)
-
-    space, limit = Coordinates(ranges, priors), as_count(max_iterations, "max_iterations")
-    search = Search(posterior_at, space, priors, len(problem.y), limit)
+    limit = as_count(max_iterations, "max_iterations")
+    search = Search(kind, problem, Coordinates(ranges, priors), priors, limit)
     more = kind.default_restarts(len(problem.y)) if restarts is None else restarts
-    count = 1 + as_count(more, "restarts", minimum=0)
-    summits = search.run(search.starts(count, current, np.random.default_rng(rng)), kind.tolerance)
+    summits = search.run(1 + as_count(more, "restarts", minimum=0), np.random.default_rng(rng))
     post = _finish(
-        posterior_at(space.values(summits[0].z)),
+        search.posterior_at(summits[0].parameters),
         X,
         optima=tuple(summit.value for summit in summits),
         learnt_freely=learnt_freely,
@@ -185,12 +178,12 @@ def _prepare(
 
 
 def _free(
-    ranges: dict[str, Range], held: set[str], priors: dict[str, Prior], values: dict[str, Value]
+    ranges: dict[str, Range], held: set[str], priors: dict[str, Prior], options: dict[str, Any]
 ) -> dict[str, Range]:
     """The ranges of the parameters that are not held, once all names have been checked."""
     for name in held:
         require_choice(name, "A name in fixed", [n for n in ranges if n != "prior_mean"])
-        if values[name] is None:
+        if name in options and options[name] is None:
             raise ValueError(f"{name} is fixed, but has no value. Pass {name}= as well.")
     free = {name: r for name, r in ranges.items() if name not in held}
     for name, prior in priors.items():
