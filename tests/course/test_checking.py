@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayesfin.course import agree, check
+from bayesfin.course import agree, check, recorded
 from bayesfin.course.checking import exercise, expect
 
 
@@ -60,7 +60,7 @@ def test_an_error_message_stays_text():
     assert "&lt;b&gt;" in check("99.1", broken)._repr_html_()[0]
 
 
-@pytest.mark.parametrize("number", ["99.2", "two", ""])
+@pytest.mark.parametrize("number", ["99.2", "two", "", 99.1])
 def test_an_unknown_exercise_is_refused(number):
     with pytest.raises(ValueError, match="no exercise"):
         check(number, broken)
@@ -70,3 +70,15 @@ def test_an_unknown_exercise_is_refused(number):
 def test_agree_fails_on_a_difference(ours):
     with pytest.raises(AssertionError):
         agree(ours, [1, 2], "a test")
+
+
+def test_agree_matches_by_label():
+    reference = pd.Series({"a": 1, "b": 2})
+    agree(reference[::-1], reference, "another order")
+    with pytest.raises(AssertionError):
+        agree(pd.Series({"b": 1, "a": 2}), reference, "swapped labels")
+
+
+def test_an_unknown_record_is_answered_with_the_known_ones():
+    with pytest.raises(ValueError, match="'gp_sped'.*'gp_speed'"):
+        recorded("gp_sped")

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from helpers import ROOT
 
-from bayesfin.course import notebooks, progress
+from bayesfin.course import check, notebooks, progress
 from bayesfin.course.cli import main
 from bayesfin.course.execution import execute
 from bayesfin.course.sources import copy_exercises
@@ -67,6 +67,23 @@ def test_progress_reads_the_saved_notebooks(course, capsys):
     assert "\n1 of " in capsys.readouterr().out
 
 
+def test_progress_names_a_torn_notebook_and_a_wrong_folder(course):
+    copy_exercises(course)
+    (course / "work" / NAME).write_text("{torn")
+    with pytest.raises(SystemExit, match=f"{NAME} is not a readable"):
+        main(["progress"])
+    with pytest.raises(ValueError, match="no exercises"):
+        progress(course / "work")
+
+
+@pytest.mark.parametrize("folder", ["work", "exercises"])
+def test_a_check_in_the_original_points_to_the_learners_copy(course, folder, monkeypatch, capsys):
+    copy_exercises(course)
+    monkeypatch.chdir(course / folder)
+    check("1.1", abs)
+    assert ("work/" in capsys.readouterr().out) == (folder == "exercises")
+
+
 def test_outside_a_course_the_command_says_what_to_do(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(SystemExit, match="bayesfin init"):
@@ -84,6 +101,9 @@ def test_grading_runs_the_answers_and_trusts_nothing_else(tmp_path, capsys):
     (tmp_path / "Zoë").mkdir()
     nbformat.write(attempt([right, right]), tmp_path / "Zoë/copy (1).ipynb")
     (tmp_path / "torn.ipynb").write_text('{"cells": [')
+    (tmp_path / "hollow.ipynb").write_text('{"nbformat": 4}')
+    other = nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell("## Exercise 40.1: X")])
+    nbformat.write(other, tmp_path / "other course.ipynb")
     before = snapshot(tmp_path)
 
     main(["grade", str(tmp_path), "--csv"])
@@ -92,7 +112,8 @@ def test_grading_runs_the_answers_and_trusts_nothing_else(tmp_path, capsys):
     assert marks.loc["Zoë/copy (1).ipynb", ["points", "solved"]].tolist() == ["2", "1.1; 1.2"]
     assert marks.loc["./=1+1.ipynb", ["points", "not yet"]].tolist() == ["1", "1.1"]
     assert "ZeroDivisionError" in marks.loc["./=1+1.ipynb", "note"]
-    assert "not a readable" in marks.loc["torn.ipynb", "note"]
+    assert marks.loc[["torn.ipynb", "hollow.ipynb"], "note"].str.contains("not a readable").all()
+    assert "no heading" in marks.loc["other course.ipynb", "note"]
     assert snapshot(tmp_path) == before
 
 

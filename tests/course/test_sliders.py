@@ -37,3 +37,19 @@ def test_the_slider_draws_what_it_shows_and_text_stays_text(shown):
         frames = html.split('<div class="frame"')[1:]
         assert [frame.startswith(" hidden") for frame in frames] == [True, True, False, True]
     assert "<script>" not in html and "<i>" not in html and 'alt="&quot;"' in html
+
+
+@pytest.mark.parametrize(
+    ("controls", "start", "message"),
+    [
+        ({"a": []}, None, "controls must"),
+        ({"a": 3}, None, "controls must"),
+        ([1, 2], None, "controls must"),
+        ({"a": [1, 2]}, {"b": 1}, "label in start"),
+        ({"a": ["x", "y"]}, {"a": "z"}, "value in start"),
+        ({"a": [1, 2]}, None, "return it from a slider's draw"),
+    ],
+)
+def test_a_slip_is_named(shown, controls, start, message):
+    with pytest.raises(ValueError, match=message):
+        slider(lambda a: None, controls, start=start, caption="", alt="")

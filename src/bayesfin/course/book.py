@@ -146,9 +146,10 @@ class Recorded(SphinxDirective):
     required_arguments = 1
 
     def run(self) -> list[nodes.Node]:
-        path = recorded_path(self.arguments[0], Path(self.env.srcdir))
-        if not path.exists():
-            raise self.error(f"No benchmark has recorded {path.name}.")
+        try:
+            path = recorded_path(self.arguments[0], Path(self.env.srcdir))
+        except ValueError as error:
+            raise self.error(str(error)) from None
         stamp, *lines = path.read_text(encoding="utf-8").splitlines()
         header, *rows = csv.reader(lines)
         group = nodes.tgroup("", *(nodes.colspec(colwidth=1) for _ in header), cols=len(header))

@@ -5,16 +5,22 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from html import escape
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from bayesfin.course.evidence import in_order_of
+from bayesfin.course.sources import course_folder
+from bayesfin.results import building_book
+
 Answer: TypeAlias = Callable[..., Any]
 Test: TypeAlias = Callable[[Answer], None]
 
 SOLVED, NOT_YET, NOT_ATTEMPTED = "solved", "not yet", "not attempted"
-_MARKS = {SOLVED: ("✓", "#009E73"), NOT_YET: ("✗", "#D55E00"), NOT_ATTEMPTED: ("○", "#888888")}
+MARKS = {SOLVED: "✓", NOT_YET: "✗", NOT_ATTEMPTED: "○"}
+_COLOURS = {SOLVED: "#009E73", NOT_YET: "#D55E00", NOT_ATTEMPTED: "#888888"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,7 @@ class Verdict:
         return f"Exercise {self.number}: {self.status}. {self.message}".strip()
 
     def _repr_html_(self) -> tuple[str, dict[str, str]]:
-        mark, colour = _MARKS[self.status]
+        mark, colour = MARKS[self.status], _COLOURS[self.status]
         html = (
             f'<div class="bayesfin-verdict tex2jax_ignore mathjax_ignore" style="padding:.4em .8em;'
             f'border-left:4px solid {colour}"><b>{mark} Exercise {self.number}: {self.status}.</b> '
@@ -77,10 +83,12 @@ def exercises_of(chapter: int) -> dict[str, Exercise]:
 
 def check(number: str, answer: Answer) -> Verdict:
     """Try your function on several inputs, and say whether it solves exercise ``number``."""
-    chapter = str(number).partition(".")[0]
-    task = exercises_of(int(chapter)).get(str(number)) if chapter.isdecimal() else None
+    # As floats, 3.1 and 3.10 would be one exercise.
+    chapter = number.partition(".")[0] if isinstance(number, str) else ""
+    task = exercises_of(int(chapter)).get(number) if chapter.isdecimal() else None
     if task is None:
-        raise ValueError(f'There is no exercise {number!r}. Pass a number such as "2.1".')
+        raise ValueError(f'There is no exercise {number!r}. Pass its number in quotes, as "2.1".')
+    _point_to_own_copy()
     if not callable(answer):
         return Verdict(task.number, NOT_YET, "Pass the function itself, without calling it.")
 
@@ -99,6 +107,12 @@ def check(number: str, answer: Answer) -> Verdict:
     except Exception as error:
         return Verdict(task.number, NOT_YET, _describe(error, answer))
     return Verdict(task.number, SOLVED)
+
+
+def _point_to_own_copy() -> None:
+    """In JupyterLab, a chapter's link opens the original, where answers would not count."""
+    if Path.cwd() == course_folder() / "exercises" and not building_book():
+        print("This notebook is the course's original. Keep your answers in its copy in work/.")
 
 
 def require(condition: Any, hint: str) -> None:
@@ -139,9 +153,7 @@ def _difference(got: Any, right: Any, rtol: float, atol: Any, what: str) -> str:
         return next(filter(None, faults), "")
     if isinstance(right, str):
         return "" if isinstance(got, str) and got == right else f"For {what}, {got!r} is not right."
-    if isinstance(right, pd.Series | pd.DataFrame) and type(got) is type(right):
-        same_labels = all(a.is_unique and set(a) == set(b) for a, b in zip(got.axes, right.axes))
-        got = got.reindex_like(right) if same_labels else got
+    got = in_order_of(right, got)
     try:
         a = np.squeeze(np.asarray(got, dtype=float))
     except (TypeError, ValueError):

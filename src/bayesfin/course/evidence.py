@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,14 +17,27 @@ def agree(ours: ArrayLike, reference: ArrayLike, what: str, tolerance: float = 1
     """Assert that two results agree, and print their difference.
 
     The difference is the largest absolute one, divided by the reference's largest absolute value.
+    Two Series or DataFrames with the same labels are matched by label.
     """
-    a, b = (np.squeeze(np.asarray(values, dtype=float)) for values in (ours, reference))
+    a = np.squeeze(np.asarray(in_order_of(reference, ours), dtype=float))
+    b = np.squeeze(np.asarray(reference, dtype=float))
     if a.shape != b.shape:
         raise AssertionError(f"{what}: the shapes are {a.shape} and {b.shape}")
+    if not (a.size and np.isfinite([a, b]).all()):
+        raise AssertionError(f"{what}: the values are empty, or some are NaN or infinite")
     difference = np.abs(a - b).max() / (np.abs(b).max() or 1.0)
     if not difference <= tolerance:
         raise AssertionError(f"{what}: relative difference {difference:.1e} > {tolerance:g}")
     print(f"✓ {what}: " + (f"relative difference {difference:.1e}" if difference else "identical"))
+
+
+def in_order_of(reference: Any, values: Any) -> Any:
+    """``values`` in the order of ``reference``, if both are pandas objects with the same labels."""
+    if isinstance(reference, pd.Series | pd.DataFrame) and type(values) is type(reference):
+        axes = zip(values.axes, reference.axes)
+        if all(a.is_unique and len(a) == len(b) and set(a) == set(b) for a, b in axes):
+            return values.reindex_like(reference)
+    return values
 
 
 def recorded(name: str) -> pd.DataFrame:

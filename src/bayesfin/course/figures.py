@@ -42,14 +42,21 @@ def show(fig: Figure, *, caption: str, alt: str) -> None:
 
 def figure_html(content: str, caption: str, kind: str = "bayesfin-figure") -> str:
     """Wrap markup in a figure whose caption stays plain text."""
+    # Styled here, since JupyterLab does not load the book's style sheet.
     return (
-        f'<figure class="{kind} tex2jax_ignore mathjax_ignore" style="margin:0">'
-        f"{content}<figcaption>{escape(caption)}</figcaption></figure>"
+        f'<figure class="{kind} tex2jax_ignore mathjax_ignore" style="margin:0">{content}'
+        '<figcaption style="font-size:.9em;line-height:1.5;opacity:.8;max-width:750px">'
+        f"{escape(caption)}</figcaption></figure>"
     )
 
 
 def image_html(fig: Figure, alt: str, *, dpi: int = 140, colours: int = 256) -> str:
     """An image element that holds the picture itself, as WebP with a small palette."""
+    if not isinstance(fig, Figure):
+        raise ValueError(
+            f"A figure was expected, not {type(fig).__name__}. After fig, ax = figure(), "
+            "pass fig to show, or return it from a slider's draw."
+        )
     pixels, webp = io.BytesIO(), io.BytesIO()
     fig.savefig(pixels, format="tiff", dpi=dpi, facecolor="white")
     picture = Image.open(pixels).convert("RGB")

@@ -14,6 +14,7 @@ from bayesfin.course.checking import NOT_ATTEMPTED, NOT_YET, SOLVED, Exercise, e
 from bayesfin.course.execution import execute
 from bayesfin.course.progress import verdicts
 from bayesfin.results import progress_bar
+from bayesfin.validation import as_count
 
 COLUMNS = ["notebook", "chapter", "points", "out of", SOLVED, NOT_YET, NOT_ATTEMPTED, "note"]
 
@@ -24,7 +25,7 @@ def grade(folder: str | Path, timeout: int = 120) -> pd.DataFrame:
     Saved outputs and the notebooks' own check cells count for nothing, and no file is changed.
     A cell is interrupted after ``timeout`` seconds. The notebooks' code runs with your rights.
     """
-    root = Path(folder)
+    root, timeout = Path(folder), as_count(timeout, "timeout")
     paths = sorted(p for p in root.rglob("*.ipynb") if ".ipynb_checkpoints" not in p.parts)
     if not paths:
         raise ValueError(f"There is no notebook under {root}. Pass the folder that holds them.")
@@ -33,12 +34,13 @@ def grade(folder: str | Path, timeout: int = 120) -> pd.DataFrame:
         name = path.relative_to(root).as_posix()
         try:
             notebook = notebooks.read(path)
-        except (ValueError, AttributeError):
+        except ValueError:
             rows.append({"notebook": name, "note": "The file is not a readable notebook."})
             continue
-        chapters = sorted({int(n.partition(".")[0]) for n in notebooks.headings(notebook)})
+        named = {int(number.partition(".")[0]) for number in notebooks.headings(notebook)}
+        chapters = sorted(filter(exercises_of, named))
         if not chapters:
-            rows.append({"notebook": name, "note": "It has no exercise headings."})
+            rows.append({"notebook": name, "note": "It has no heading of our exercises."})
         for chapter in chapters:
             marks = _marks(notebook, exercises_of(chapter), timeout)
             rows.append({"notebook": name, "chapter": str(chapter), **marks})

@@ -14,8 +14,11 @@ _HEADING = re.compile(r"^## Exercise (\d+\.\d+): (.*)$", re.M)
 
 
 def read(path: Path) -> NotebookNode:
-    """Open a notebook."""
-    return nbformat.read(path, as_version=4)
+    """Open a notebook, or raise a ``ValueError`` that names the file."""
+    try:
+        return nbformat.read(path, as_version=4)
+    except (ValueError, AttributeError, nbformat.ValidationError) as error:
+        raise ValueError(f"{path} is not a readable notebook. Mend it or move it away.") from error
 
 
 def headings(notebook: NotebookNode) -> dict[str, str]:

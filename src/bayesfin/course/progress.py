@@ -8,10 +8,8 @@ from urllib.parse import quote
 from nbformat import NotebookNode
 
 from bayesfin.course import notebooks
-from bayesfin.course.checking import NOT_ATTEMPTED, NOT_YET, SOLVED
+from bayesfin.course.checking import MARKS, NOT_ATTEMPTED, SOLVED
 from bayesfin.course.sources import course_folder
-
-_MARKS = {SOLVED: "✓", NOT_YET: "✗", NOT_ATTEMPTED: "○"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,7 +20,7 @@ class Progress:
 
     def _total(self) -> str:
         every = [status for row in self.statuses.values() for status in row.values()]
-        key = ", ".join(f"{mark} {status}" for status, mark in _MARKS.items())
+        key = ", ".join(f"{mark} {status}" for status, mark in MARKS.items())
         return f"{every.count(SOLVED)} of {len(every)} exercises solved ({key})"
 
     def __repr__(self) -> str:
@@ -40,7 +38,7 @@ class Progress:
 
 
 def _marks(row: dict[str, str]) -> str:
-    return " \u2002".join(f"{_MARKS[status]}\u00a0{number}" for number, status in row.items())
+    return " \u2002".join(f"{MARKS[status]}\u00a0{number}" for number, status in row.items())
 
 
 def verdicts(notebook: NotebookNode) -> dict[str, str]:
@@ -56,8 +54,11 @@ def progress(folder: str | Path | None = None) -> Progress:
     ``folder`` is the course's folder; by default, the one that you are working in.
     """
     root = course_folder() if folder is None else Path(folder)
+    originals = sorted((root / "exercises").glob("*.ipynb"))
+    if not originals:
+        raise ValueError(f"folder {root} has no exercises/. Pass the course's own folder.")
     statuses = {}
-    for original in sorted((root / "exercises").glob("*.ipynb")):
+    for original in originals:
         copy = root / "work" / original.name
         shown = verdicts(notebooks.read(copy)) if copy.exists() else {}
         numbers = notebooks.headings(notebooks.read(original))

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 from scipy import stats
 
-from bayesfin.validation import require_choice
+from bayesfin.validation import as_positive, require_choice
 
 #: The levels of the three quartiles.
 LEVELS = (0.25, 0.5, 0.75)
@@ -43,6 +43,7 @@ def broad_priors(width: float = 100.0) -> dict[str, dict[str, Any]]:
 
     The thesis gives no width. A positive parameter gets the positive half of the Gaussian.
     """
+    width = as_positive(width, "width")
     half = stats.halfnorm(scale=width)
     return {
         "weibull": {"shape": half, "scale": half},

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from bayesfin.course.figures import figure_html, image_html
 from bayesfin.results import building_book
+from bayesfin.validation import require_choice
 
 MAX_FRAMES = 60
 
@@ -39,7 +40,9 @@ def slider(
     start
         The first value of any slider that should not start at its left end.
     """
-    values = {label: list(options) for label, options in controls.items()}
+    values = _values(controls)
+    for label in start or {}:
+        require_choice(label, "a label in start", values)
     first = [
         _nearest(options, (start or {}).get(label, options[0])) for label, options in values.items()
     ]
@@ -53,7 +56,19 @@ def slider(
     display(present(frame, ticks, first, caption))
 
 
+def _values(controls: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
+    try:
+        values = {label: list(options) for label, options in controls.items()}
+    except (AttributeError, TypeError):
+        values = {}
+    if not (values and all(values.values())):
+        raise ValueError('controls must give each slider its values, as in {"Days": [5, 20, 60]}.')
+    return values
+
+
 def _nearest(options: list[Any], value: Any) -> int:
+    if isinstance(value, str):
+        require_choice(value, "a value in start", options)
     if value in options:
         return options.index(value)
     return min(range(len(options)), key=lambda i: abs(options[i] - value))

@@ -4,6 +4,8 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+from bayesfin.validation import require_choice
+
 COURSE_FILES = ("_config.yml", "_toc.yml", "LICENSE", "book", "chapters", "exercises", "benchmarks")
 
 
@@ -33,7 +35,9 @@ def course_folder() -> Path:
 
 def recorded_path(name: str, folder: Path) -> Path:
     """The file of a recorded table: a line that says how it was made, then CSV."""
-    return folder / "book" / "results" / f"{name}.csv"
+    paths = {path.stem: path for path in sorted(folder.glob("book/results/*.csv"))}
+    require_choice(name, "name", paths)
+    return paths[name]
 
 
 def copy_course(target: Path) -> list[Path]:
