@@ -34,6 +34,7 @@ def test_a_table_of_numbers_says_that_it_scrolls_and_keeps_its_first_column(open
     box = page.locator(".pst-scrollable-table-container", has_text="Printed family")
     hint = re.compile("bayesfin-scrolls")
     expect(box).not_to_have_class(hint)
+    expect(box.locator("td p").last).to_have_css("overflow-wrap", "normal")  # numbers stay whole
     page.set_viewport_size(browser.PHONE)
     expect(box).to_have_class(hint)
     box.evaluate("(box) => box.scrollTo(1000, 0)")

@@ -47,6 +47,8 @@ function allowLineBreaks(math) {
     const starts = !depth && !opened && isOperator(atom) && !isOperator(term?.lastChild);
     if (starts || !term) term = add(clause, "mjx-term");
     term.append(atom);
+    // An inline formula cannot scroll, so it may break within brackets too.
+    if (!math.hasAttribute("display")) continue;
     depth += opened - atom.querySelectorAll(".mjx-c29, .mjx-c5D, .mjx-c7D").length;
   }
 }
