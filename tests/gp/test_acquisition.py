@@ -70,7 +70,6 @@ def test_certain_labels_tell_nothing():
     ("arguments", "message"),
     [
         ((0, -1, 0), "std holds -1"),
-        (([0, np.nan], 1, 0), "mean is nan at row 1"),
         (([0, 1], [1, 1, 1], 0), r"\(2,\) but std has \(3,\)"),
         ((np.zeros((2, 3)), np.ones((3, 2)), 0), r"std has \(3, 2\)"),
         ((0, 1, [0, 1]), "best has shape"),

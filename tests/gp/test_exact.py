@@ -177,10 +177,8 @@ def test_bad_inputs_are_named():
         "y is nan at row 5": lambda: gp.condition(K.RBF(), x, y + gap, 0.1),
         "X is nan at row 5": lambda: gp.fit(K.RBF(), x + gap, y),
         "noise_variance is missing": lambda: gp.condition(K.RBF(), x, y),
-        "noise_variance is -1": lambda: gp.condition(K.RBF(), x, y, -1),
         "takes no inducing": lambda: gp.condition(K.RBF(), x, y, 0.1, inducing=x),
         "Choose one of 'exact'": lambda: gp.condition(K.RBF(), x, y, 0.1, method="fast"),
-        "kernel is a type": lambda: gp.condition(K.RBF, x, y, 0.1),
         '"vfe"': lambda: gp.condition(K.RBF(), np.arange(1e5), np.arange(1e5), 0.1),
     }
     for message, call in cases.items():

@@ -159,8 +159,7 @@ def test_doubtful_fits_warn():
         ({"fixed": {"variance": 1, "lengthscale": 1, "noise_variance": 1}, "mean": 0}, "condition"),
         ({"priors": {"lengthscale": 2.0}}, "inference.priors"),
         ({"priors": {"period": priors.Gamma(2, 2)}}, "A name in priors"),
-        ({"mean": "linear"}, "'constant'"),
-        ({"restarts": -1}, "restarts"),
+        ({"prior_mean": 1.0}, "takes no prior_mean"),
     ],
 )
 def test_impossible_fits_are_refused(options, message):

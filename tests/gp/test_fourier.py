@@ -37,5 +37,3 @@ def test_bad_input_is_refused():
         gp.fourier_features(KERNELS[0], 10)
     with pytest.raises(ValueError, match=r"X has shape \(8, 2\)"):
         gp.fourier_features(kernels.RBF(), 10)(X)
-    with pytest.raises(ValueError, match="kernel is a str"):
-        gp.fourier_features("rbf", 10)

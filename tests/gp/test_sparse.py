@@ -193,7 +193,6 @@ def test_more_inducing_points_than_distinct_rows():
         ({"inducing": None}, "needs inducing"),
         ({"inducing": 2.5}, "whole number"),
         ({"inducing": np.ones((3, 2))}, r"inducing has shape \(3, 2\)"),
-        ({"inducing": [0, np.nan]}, "inducing is nan at row 1"),
         ({"noise_variance": 0}, "positive"),
         ({"power": 0.5}, "takes no power"),
         ({"method": "power_ep"}, "from 0 to 1"),

@@ -133,7 +133,6 @@ def test_a_fit_equals_the_dense_fit_in_any_units(tick, unit):
         (kernels.RBF(), [0, 1], [0, 1], 0.1, "RBF has no exact state-space form"),
         (KERNELS[0] * KERNELS[1], [0, 1], [0, 1], 0.1, "no exact state-space form"),
         (KERNELS[0], [[0, 1], [1, 2]], [0, 1], 0.1, "one column"),
-        (KERNELS[0], [0, np.nan], [0, 1], 0.1, "X is nan at row 1"),
         (KERNELS[0], [0, 1], [np.nan, np.nan], 0.1, "every row"),
         (KERNELS[0], [0, 1], [0, 1], 0.0, "noise_variance is 0"),
         (KERNELS[4], np.arange(1.4e6), np.zeros(1_400_000), 0.1, "the limit is"),

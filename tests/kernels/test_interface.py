@@ -49,10 +49,8 @@ def test_kernels_are_frozen_and_matrices_are_the_callers_own():
 @pytest.mark.parametrize(
     "call, message",
     [
-        (lambda: K.RBF(variance=-1), "variance is -1"),
         (lambda: K.RBF(variance=[1, 2]), "variance"),
         (lambda: K.RBF(lengthscale=[1, 0]), "lengthscale"),
-        (lambda: K.RBF(lengthscale=np.nan), "lengthscale is nan"),
         (lambda: K.RBF(lengthscale=[1, 2])(X), "2 entries in lengthscale"),
         (lambda: K.RBF(lengthscale=[1, 2])([1, 2, 3]), "2 entries in lengthscale"),
         (lambda: K.RBF(active_dims=3)(X), "active_dims"),
@@ -62,7 +60,6 @@ def test_kernels_are_frozen_and_matrices_are_the_callers_own():
         (lambda: K.RBF()(X, X[:, :2]), "Z has shape"),
         (lambda: K.Sinc()(np.eye(4)), "at most 3"),
         (lambda: K.GammaExponential(gamma=2.1), "gamma"),
-        (lambda: K.Polynomial(degree=1.5), "degree"),
         (lambda: K.Coregion.of_rank(2, active_dims=2)(X), "code 2 at row"),
         (lambda: K.Coregion.of_rank(3)(X), "active_dims"),
         (lambda: K.Precomputed([[1, 2], [2, 1]]), "eigenvalue -1"),

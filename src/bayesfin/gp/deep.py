@@ -24,6 +24,7 @@ from bayesfin.validation import (
     Seed,
     as_count,
     as_fraction,
+    as_matrix,
     as_regression_data,
     as_vector,
     require_dense,
@@ -53,6 +54,16 @@ class Mixture(Result):
 
     means: Array
     variances: Array
+
+    def __post_init__(self) -> None:
+        means, variances = as_matrix(self.means, "means"), as_matrix(self.variances, "variances")
+        if means.shape != variances.shape or variances.min() < 0:
+            raise ValueError(
+                f"variances has shape {variances.shape} and the least value {variances.min():g}. "
+                f"Pass the shape of means, {means.shape}, and no negative value."
+            )
+        vars(self).update(means=means, variances=variances)
+        super().__post_init__()
 
     @property
     def mean(self) -> Array:
@@ -137,15 +148,18 @@ class TwoLayers:
         gradient[:3] -= scores / PRIOR_STD
         return float(evidence - 0.5 * (z @ z + scores @ scores)), gradient
 
-    def warp(self, thetas: Array, x_new: ArrayLike) -> Array:
+    def _checked(self, thetas: ArrayLike) -> Array:
+        return as_matrix(np.atleast_2d(thetas), "thetas", columns=len(self.initial))
+
+    def warp(self, thetas: ArrayLike, x_new: ArrayLike) -> Array:
         """Return h at new inputs, a row for each ``theta``, in lengthscales of the outer kernel."""
-        thetas = np.atleast_2d(thetas)
+        thetas = self._checked(thetas)
         slopes = np.exp(thetas[:, 3:] @ self.root.T - thetas[:, [1]])
         return slopes @ self._lengths(as_vector(x_new, "x_new")).T
 
-    def predict(self, thetas: Array, x_new: ArrayLike, *, noise: bool = False) -> Mixture:
+    def predict(self, thetas: ArrayLike, x_new: ArrayLike, *, noise: bool = False) -> Mixture:
         """Return the mixture of one ordinary GP's prediction for each ``theta``, in y's unit."""
-        thetas, parts = np.atleast_2d(thetas), []
+        thetas, parts = self._checked(thetas), []
         for theta, h, h_new in zip(thetas, self.warp(thetas, self.x), self.warp(thetas, x_new)):
             variance, _, noise_variance = self.y.var() * np.exp(theta[:3])
             post = ExactPosterior.compute(

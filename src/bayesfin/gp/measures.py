@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from bayesfin import kernels
+from bayesfin.kernels.base import require_kernel
 from bayesfin.results import Result
 from bayesfin.validation import Array, as_matrix, as_vector
 
@@ -41,9 +42,9 @@ class Gaussian(Result):
         """Each column's standard deviation."""
         return np.sqrt(self.variance)
 
-    def spread(self, shares: Array) -> Array:
+    def spread(self, shares: ArrayLike) -> Array:
         """Map points of the unit cube to where nodes may lie: five standard deviations out."""
-        return self.mean + self.std * np.clip(2 * special.ndtri(shares), -5, 5)
+        return self.mean + self.std * np.clip(2 * special.ndtri(_in_cube(shares, self)), -5, 5)
 
     def _once(self, family: type, length: float, d: int, x: Array) -> Array:
         return _smoothed(family, length, x - self.mean[d], self.std[d])
@@ -73,9 +74,9 @@ class Uniform(Result):
         """Each column's standard deviation."""
         return (self.high - self.low) / np.sqrt(12)
 
-    def spread(self, shares: Array) -> Array:
+    def spread(self, shares: ArrayLike) -> Array:
         """Map points of the unit cube to the box."""
-        return self.low + (self.high - self.low) * shares
+        return self.low + (self.high - self.low) * _in_cube(shares, self)
 
     def _once(self, family: type, length: float, d: int, x: Array) -> Array:
         ends = [x - self.low[d], self.high[d] - x]
@@ -101,6 +102,7 @@ def kernel_mean(kernel: kernels.Kernel, measure: Measure, X: ArrayLike) -> Array
     The kernel is an RBF; an exponential, Matérn 3/2 or Matérn 5/2 of one column; a product of
     those over different columns; or a sum of any of these.
     """
+    require_kernel(kernel)
     rows = as_matrix(X, "X", columns=count_columns(measure))
     total = np.zeros(len(rows))
     for variance, factors in (_factorise(term, rows.shape[1]) for term in kernel.terms):
@@ -110,6 +112,7 @@ def kernel_mean(kernel: kernels.Kernel, measure: Measure, X: ArrayLike) -> Array
 
 def initial_variance(kernel: kernels.Kernel, measure: Measure) -> float:
     r"""Return :math:`\int z(x)\, p(x)\, dx`, the integral's variance before any evaluation."""
+    require_kernel(kernel)
     terms = (_factorise(term, count_columns(measure)) for term in kernel.terms)
     return sum(variance * prod(measure._twice(*f) for f in factors) for variance, factors in terms)
 
@@ -119,6 +122,13 @@ def count_columns(measure: Measure) -> int:
     if not isinstance(measure, Measure):
         raise ValueError(f"measure is {measure!r}. Pass a quadrature.Gaussian or Uniform.")
     return len(measure.std)
+
+
+def _in_cube(shares: ArrayLike, measure: Measure) -> Array:
+    points = as_matrix(shares, "shares", columns=len(measure.std))
+    for share in points[(points < 0) | (points > 1)][:1]:
+        raise ValueError(f"shares holds {share}. Pass numbers from 0 to 1.")
+    return points
 
 
 def _as_columns(measure: Measure, *names: str) -> None:

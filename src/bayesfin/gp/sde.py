@@ -16,7 +16,7 @@ from bayesfin.gp.kalman import product, transpose
 from bayesfin.kernels import Constant, Kernel
 from bayesfin.kernels.base import require_kernel
 from bayesfin.results import Result
-from bayesfin.validation import Array, as_vector
+from bayesfin.validation import Array, as_positive, as_vector
 
 #: The stationary covariance of the state for each smoothness, at a variance of 1.
 STATIONARY = {
@@ -54,14 +54,16 @@ class StateSpace(Result):
 
     def transition(self, step: float) -> tuple[Array, Array]:
         r"""Return :math:`A = e^{F \Delta}` and :math:`Q = P_\infty - A P_\infty A^\top`."""
-        A, Q = self.transitions([step])
+        A, Q = self.transitions([as_positive(step, "step", allow_zero=True)])
         return A[..., 0], Q[..., 0]
 
     def transitions(self, steps: ArrayLike) -> tuple[Array, Array]:
         """Return :meth:`transition` for many steps, which lie along the last axis."""
-        steps = as_vector(steps, "step")
+        steps = as_vector(steps, "steps")
         if steps.min() < 0:
-            raise ValueError(f"A step is {steps.min()}. Sort the times, so that none is negative.")
+            raise ValueError(
+                f"steps holds {steps.min()}. Sort the times, so that none is negative."
+            )
         A = np.zeros((*self.drift.shape, len(steps)))
         for rows, rate in self.blocks:
             # F + κI is nilpotent, so the series of its exponential ends.

@@ -86,7 +86,7 @@ def cross_validate(post: ExactPosterior, folds: int | ArrayLike = 5, rng: Seed =
             raise ValueError(f"folds is {count}, but there are only {N} rows. Use fewer.")
         labels = np.random.default_rng(rng).permutation(N) % count
     else:
-        labels = pd.factorize(np.ravel(folds))[0]
+        labels = pd.factorize(pd.Series(np.ravel(folds)).replace([np.inf, -np.inf], np.nan))[0]
     if len(labels) != N or labels.min() < 0 or labels.max() == 0:
         raise ValueError(
             f"folds has shape {np.shape(folds)}. Pass {N} labels, none missing and not all equal."

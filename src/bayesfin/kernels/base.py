@@ -14,6 +14,7 @@ from bayesfin.kernels.parameters import Range, Value, flatten, unflatten
 from bayesfin.validation import (
     Array,
     as_matrix,
+    as_positive,
     as_query,
     column_labels,
     require_choice,
@@ -84,8 +85,11 @@ class Kernel:
         """Do for the diagonal of ``k(X)`` what :meth:`forward` does for the matrix."""
         raise NotImplementedError
 
-    def ranges(self, X: Array, variance: float, fixed: Collection[str] = ()) -> dict[str, Range]:
+    def ranges(
+        self, X: ArrayLike, variance: float, fixed: Collection[str] = ()
+    ) -> dict[str, Range]:
         """Plausible values of each parameter, for a function of this ``variance`` over ``X``."""
+        X, variance = self.checked(X), as_positive(variance, "variance")
         held = np.array([name in fixed for name in self.parameters], dtype=bool)
         return dict(zip(self.parameters, self._spread(X, variance, held)))
 

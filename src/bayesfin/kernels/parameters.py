@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from bayesfin.validation import Array, as_floats
+from bayesfin.validation import Array, as_vector
 
 #: A float, or an array with one entry a column.
 Value: TypeAlias = Any
@@ -61,19 +61,19 @@ def as_parameter(value: Any, name: str, *, vector: bool = False) -> Value:
     """Return a positive float or, if ``vector`` allows it, a read-only vector of them."""
     if isinstance(value, Default):
         return value
-    array = as_floats(value, name)
-    if array.ndim > vector or array.size == 0 or (array <= 0).any():
+    array = as_vector(value, name)
+    if (len(array) > 1 and not vector) or (array <= 0).any():
         needed = "a positive number" + (", or one for each column" if vector else "")
         raise ValueError(f"{name} is {value}, but it must be {needed}.")
     array.flags.writeable = False
-    return array if array.ndim else float(array)
+    return array if vector and np.ndim(value) else array.item()
 
 
 def as_columns(active_dims: Any) -> tuple[int, ...] | None:
     """Return distinct column positions, or ``None`` for all columns."""
     if active_dims is None:
         return None
-    columns = np.atleast_1d(active_dims)
+    columns = np.atleast_1d(np.squeeze(active_dims))
     whole = columns.ndim == 1 and columns.size and columns.dtype.kind in "iu"
     if not whole or columns.min() < 0 or len(set(columns)) < len(columns):
         raise ValueError(

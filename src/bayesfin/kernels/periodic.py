@@ -10,7 +10,7 @@ from bayesfin.kernels.base import Kernel
 from bayesfin.kernels.formula import Formula, Rule
 from bayesfin.kernels.parameters import ONE, Range, Value, length_range, pooled
 from bayesfin.kernels.stationary import RBF
-from bayesfin.validation import Array, as_floats
+from bayesfin.validation import Array, as_matrix, as_vector
 
 _UNIT_RBF = RBF()
 
@@ -90,9 +90,11 @@ def spectral_mixture(variances: ArrayLike, lengthscales: ArrayLike, periods: Arr
     Its spectral density is a mixture of Gaussians at :math:`\pm 2\pi / p_q`, of standard
     deviation :math:`1 / \ell_q`. With several input columns, pass one row a component.
     """
-    given = {"variances": variances, "lengthscales": lengthscales, "periods": periods}
-    columns = [np.atleast_1d(as_floats(values, name)) for name, values in given.items()]
-    if len({len(column) for column in columns}) > 1 or not len(columns[0]):
+    columns = [as_vector(variances, "variances")]
+    for name, values in [("lengthscales", lengthscales), ("periods", periods)]:
+        rows = as_matrix(values, name)
+        columns.append(rows if rows.shape[1] > 1 else rows[:, 0])
+    if len({len(column) for column in columns}) > 1:
         raise ValueError(
             f"variances, lengthscales and periods have lengths {[len(c) for c in columns]}. "
             "Pass one of each for every component."
