@@ -29,6 +29,13 @@ def test_a_row_of_sentences_becomes_a_labelled_card(open_page):
     assert len(tops(cells)) == 3 and "Should be" in cells.last.evaluate(label)
 
 
+def test_a_card_leaves_out_empty_cells(open_page):
+    page = open_page("book/notation")
+    page.set_viewport_size(browser.PHONE)
+    assert not all(text.strip() for text in page.locator("td").all_text_contents())
+    assert all(text.strip() for text in page.locator("td:visible").all_text_contents())
+
+
 def test_a_table_of_numbers_says_that_it_scrolls_and_keeps_its_first_column(open_page):
     page = open_page("book/replications")
     box = page.locator(".pst-scrollable-table-container", has_text="Printed family")

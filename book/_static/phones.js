@@ -11,7 +11,7 @@ document.addEventListener("DOMContentLoaded", async () => {
 
 // A table of sentences becomes a card for each row, so each cell must know its column's name.
 function labelCells(table) {
-  const cells = [...table.querySelectorAll("td")];
+  const cells = [...table.querySelectorAll("td")].filter((cell) => cell.textContent.trim());
   if (!table.tHead || cells.every((cell) => cell.textContent.length < 50)) return;
   const names = table.tHead.rows[0].cells;
   for (const cell of cells) cell.dataset.column = names[cell.cellIndex].textContent;
