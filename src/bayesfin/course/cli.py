@@ -62,4 +62,6 @@ def _open_lab(folder: Path, extra: list[str]) -> None:
     from jupyterlab.labapp import LabApp
 
     start = "--LabApp.default_url=/lab/tree/work/start.ipynb"
-    LabApp.launch_instance([f"--ServerApp.root_dir={folder}", start, *extra])
+    # Without this, each kernel warns in the terminal that it talks in plain text.
+    encrypted = "--MappingKernelManager.transport_encryption=auto"
+    LabApp.launch_instance([f"--ServerApp.root_dir={folder}", start, encrypted, *extra])
