@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from kernel_zoo import ZOO, inputs
 
+from bayesfin import gp
 from bayesfin import kernels as K
 
 X = inputs(6)
@@ -77,3 +78,17 @@ def test_labelled_columns_are_matched():
     assert k(table, table[list("cab")]) == pytest.approx(k(X))
     similarity = pd.DataFrame([[1, 2], [2, 1]], index=list("ab"), columns=list("ba"))
     assert K.Precomputed(similarity)([0, 1]).tolist() == [[2, 1], [1, 2]]
+
+
+@pytest.mark.parametrize("active_dims", [None, [2, 0]])
+def test_labelled_lengthscales_are_never_paired_with_the_wrong_columns(active_dims):
+    table = pd.DataFrame(X, columns=["a", "b", "c"])
+    spread = table.std().iloc[active_dims or slice(None)]
+    right, wrong, unlabelled = (
+        K.RBF(1, lengths, active_dims=active_dims) + K.White()
+        for lengths in (spread, spread[::-1], spread.to_numpy())
+    )
+    np.testing.assert_array_equal(right(table), unlabelled(X))
+    for use in (wrong, wrong.diagonal, lambda t: gp.condition(wrong, t, X[:, 0], 0.1)):
+        with pytest.raises(ValueError, match="lengthscale has the labels"):
+            use(table)

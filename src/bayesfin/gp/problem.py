@@ -20,8 +20,8 @@ class Problem(NamedTuple):
 
     def checked(self, *, allow_nan_y: bool = False, **options: Any) -> "Problem":
         """The problem with its data as arrays, and with further ``options``."""
-        X, y = as_regression_data(self.X, self.y, allow_nan_y=allow_nan_y)
-        return self._replace(X=self.kernel.checked(X), y=y, options=self.options | options)
+        _, y = as_regression_data(self.X, self.y, allow_nan_y=allow_nan_y)
+        return self._replace(X=self.kernel.checked(self.X), y=y, options=self.options | options)
 
     def ranges(self, centre: float, variance: float) -> dict[str, Range]:
         """Plausible parameters for a function of this ``variance`` about this ``centre``."""

@@ -8,6 +8,7 @@ from math import isqrt
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from bayesfin.kernels.parameters import Range, Value, flatten, unflatten
@@ -69,6 +70,8 @@ class Kernel:
         matrix = as_matrix(X, name)
         for leaf in self.leaves:
             leaf._check(leaf._select_checked(matrix, name), name)
+            if isinstance(X, pd.DataFrame):
+                leaf._check_labels(X.columns, name)
         return matrix
 
     def forward(self, X: Array, Z: Array | None = None) -> tuple[Array, Backward]:

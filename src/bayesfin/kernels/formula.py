@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from bayesfin.kernels.base import Backward, Gradients, Kernel
 from bayesfin.kernels.parameters import Range, Value, as_columns, as_parameter, flatten
@@ -41,7 +42,13 @@ class Formula(Kernel):
         object.__setattr__(self, "active_dims", as_columns(self.active_dims))
         if self.name is not None and (not isinstance(self.name, str) or "." in self.name):
             raise ValueError(f"name is {self.name!r}. Pass a string without a full stop.")
-        vars(self).update(self._checked_parameters())
+        given = {name: getattr(self, name) for name in self.per_column}
+        labels = {
+            name: list(value.index)
+            for name, value in given.items()
+            if isinstance(value, pd.Series) and not isinstance(value.index, pd.RangeIndex)
+        }
+        vars(self).update(self._checked_parameters(), _labels=labels)
 
     def _checked_parameters(self) -> dict[str, Value]:
         return {
@@ -71,6 +78,16 @@ class Formula(Kernel):
                 raise ValueError(
                     f"{type(self).__name__} has {len(value)} entries in {parameter}, but reads "
                     f"{X.shape[1]} column(s) of {name}. Pass one number, or one for each column."
+                )
+
+    def _check_labels(self, columns: pd.Index, name: str) -> None:
+        """A kernel pairs its entries with columns by position, so their labels must agree."""
+        read = list(columns if self.active_dims is None else columns[list(self.active_dims)])
+        for parameter, labels in vars(self).get("_labels", {}).items():
+            if labels != read and set(labels) == set(read):
+                raise ValueError(
+                    f"{parameter} has the labels {labels}, but the columns of {name} are {read}. "
+                    f"Pass {parameter}[{read}]."
                 )
 
     def _select(self, X: Array) -> Array:
