@@ -5,23 +5,19 @@
 for each parameter, in Stan's naming; and their number, ``reference_draws``.
 """
 
-import json
-import os
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from posteriors import POSTERIORDB
 from recording import record
 
+from bayesfin.course import external
+
 
 def sample(name, **options):
     """Our run of the quantities that the reference reports, and the reference, in its order."""
-    path = Path(os.environ.get("BAYESFIN_DATA", ""), "posteriordb", f"{name}.json")
-    if not path.exists():
-        raise SystemExit(f"{path} is missing.\n\n{__doc__}")
-    entry = json.loads(path.read_text())
+    entry = external.posteriordb(name)
     data = {key: np.array(value) for key, value in entry["data"].items()}
     model, quantities = POSTERIORDB[name](**data)
     run = model.nuts(quiet=True, rng=0, **options)

@@ -71,10 +71,11 @@ def backtest(
     cost : float
         The fraction lost on each purchase or sale: 0.001 is ten basis points.
     gaps : {"refuse", "drop_assets", "keep"}
-        Both policies invest only in assets that moved on over half of the window's days.
-        ``"drop_assets"`` also demands a window without gaps. ``"keep"`` demands a return on one
-        of its last five days, and passes NaN to the estimators. On a day when a held asset has
-        no return, the others share its weight, so a loss at delisting goes unseen.
+        The first raises an error at any gap. The other two invest only in assets that moved on
+        over half of the window's days. ``"drop_assets"`` also demands a window without gaps.
+        ``"keep"`` demands a return on one of its last five days, and passes NaN to the
+        estimators. On a day when a held asset has no return, the others share its weight, so a
+        loss at delisting goes unseen.
     start : date, optional
         The first rebalancing, by default ``learn`` after the first date.
     periods_per_year : float, optional

@@ -203,12 +203,12 @@ def factor_analysis(
 def _em_step(S: Array, B: Array, psi: Array) -> tuple[float, Array, Array]:
     """The log likelihood of a day at (B, psi), and the next B and psi."""
     scaled = B / psi[:, None]
-    G = np.linalg.inv(np.eye(B.shape[1]) + B.T @ scaled)
-    readout = scaled @ G  # the mean of a day's factors is its returns times this
+    V = np.linalg.inv(np.eye(B.shape[1]) + B.T @ scaled)
+    readout = scaled @ V  # the mean of a day's factors is its returns times this
     cross = S @ readout
     # The determinant lemma and Woodbury's identity, so that only a Q by Q matrix is inverted.
-    log_determinant = np.log(psi).sum() - np.linalg.slogdet(G)[1]
+    log_determinant = np.log(psi).sum() - np.linalg.slogdet(V)[1]
     trace = np.sum(S.diagonal() / psi) - np.sum(scaled * cross)
-    B = cross @ np.linalg.inv(G + readout.T @ cross)
+    B = cross @ np.linalg.inv(V + readout.T @ cross)
     psi = (S.diagonal() - np.sum(B * cross, axis=1)).clip(min=NOISE_FLOOR)
     return -0.5 * (len(S) * LOG_2PI + log_determinant + trace), B, psi

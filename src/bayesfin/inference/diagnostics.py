@@ -87,7 +87,7 @@ def autocorrelation(samples: ArrayLike) -> Array:
 def rhat(samples: ArrayLike) -> Array:
     r"""Rank-normalised split :math:`\hat R`. Above 1.01, the chains have not mixed.
 
-    It is :math:`\sqrt{\text{pooled variance} / \text{variance within half-chains}}`, taken of the
+    It is the root of the pooled variance over the variance within half-chains, taken of the
     draws' normal scores and of those of their distances from the median, whichever is larger.
     """
     halves = _split(_as_chains(samples))
