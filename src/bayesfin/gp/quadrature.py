@@ -197,8 +197,9 @@ def _conclude(fits: list[ExactPosterior], measure: Measure) -> Integral:
     post = fits[best]
     surprise = np.abs(leave_one_out(post).z_scores)
     if surprise.max() > 4.5:
+        place = ", ".join(f"{x:.6g}" for x in post.X[surprise.argmax()])
         warn(
-            f"function is much rougher near {post.X[surprise.argmax()]} than elsewhere, "
+            f"function is much rougher near x = {place} than elsewhere, "
             "so the error bar is unreliable. Split the integral there, or change the variable."
         )
     result = integral(post, measure)
