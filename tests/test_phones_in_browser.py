@@ -23,10 +23,12 @@ def tops(elements):
 def test_a_row_of_sentences_becomes_a_labelled_card(open_page):
     page = open_page("book/errata")
     cells = page.locator("tbody tr").first.locator("td")
-    label = "(cell) => getComputedStyle(cell, '::before').content"
-    assert len(tops(cells)) == 1 and cells.last.evaluate(label) == "none"
+    label = cells.last.locator(".bayesfin-column")
+    expect(label).to_be_hidden()
+    assert len(tops(cells)) == 1
     page.set_viewport_size(browser.PHONE)
-    assert len(tops(cells)) == 3 and "Should be" in cells.last.evaluate(label)
+    expect(label).to_be_visible()
+    assert len(tops(cells)) == 3 and label.inner_text().strip() == "Should be"
 
 
 def test_a_card_leaves_out_empty_cells(open_page):
@@ -89,3 +91,23 @@ def test_an_equation_breaks_at_operators_outside_brackets(open_page):
     page.set_viewport_size(browser.PHONE)
     first, second = (clause.bounding_box() for clause in clauses.all())
     assert second["y"] > first["y"] + first["height"]
+
+
+def test_a_full_stop_stays_at_the_end_of_a_formula_that_wraps(open_page):
+    page = open_page("book/notation")
+    page.set_viewport_size(browser.PHONE)
+    page.evaluate(
+        """(tex) => {
+             const article = document.querySelector("article");
+             article.innerHTML = '<p><span class="math"></span>. Next</p>';
+             const formula = document.querySelector("span.math");
+             formula.append(MathJax.tex2chtml(tex, { display: false }));
+             MathJax.startup.document.updateDocument();
+             allowLineBreaks(formula.querySelector("mjx-math"));
+             keepPunctuation(formula);
+           }""",
+        " + ".join(20 * "x"),
+    )
+    terms = page.locator("mjx-term")
+    assert len(tops(terms)) > 1 and terms.last.text_content() == "."
+    assert page.locator("article p").evaluate("(p) => p.lastChild.nodeValue") == " Next"

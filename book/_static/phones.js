@@ -1,11 +1,11 @@
 // Prepare tables, figures and equations for a narrow screen. phones.css decides when it is one.
 document.addEventListener("DOMContentLoaded", async () => {
   const all = (selector) => document.querySelectorAll(`.bd-article :is(${selector})`);
-  all("table.table:not(.bayesfin-recorded)").forEach(labelCells);
   all(".bayesfin-figure, section > p:has(> img)").forEach(offerEnlargement);
   await window.MathJax?.startup?.promise;
   all("mjx-math").forEach(allowLineBreaks);
   all("span.math").forEach(keepPunctuation);
+  all("table.table:not(.bayesfin-recorded)").forEach(labelCells);
   all("pre, .output, .pst-scrollable-table-container, div.math > mjx-container").forEach(hintAtScrolling);
 });
 
@@ -14,7 +14,11 @@ function labelCells(table) {
   const cells = [...table.querySelectorAll("td")].filter((cell) => cell.textContent.trim());
   if (!table.tHead || cells.every((cell) => cell.textContent.length < 50)) return;
   const names = table.tHead.rows[0].cells;
-  for (const cell of cells) cell.dataset.column = names[cell.cellIndex].textContent;
+  for (const cell of cells) {
+    const label = Object.assign(document.createElement("span"), { className: "bayesfin-column" });
+    label.innerHTML = names[cell.cellIndex].innerHTML; // with its typeset maths
+    cell.prepend(label);
+  }
   table.classList.add("bayesfin-cards");
 }
 
@@ -53,12 +57,20 @@ function allowLineBreaks(math) {
   }
 }
 
-// Browsers would start a line with the full stop that follows a formula.
+// Browsers would start a line with the full stop, or the "-th", that follows a formula.
 function keepPunctuation(formula) {
   const text = formula.nextSibling;
-  if (!/^[.,;:?]/.test(text?.nodeValue ?? "")) return;
-  text.splitText(1);
-  formula.append(text);
+  const ending = text?.nodeValue?.match(/^(-th\b|[.,;:?)]+)/)?.[0];
+  if (!ending) return;
+  text.splitText(ending.length);
+  const terms = formula.querySelectorAll("mjx-term");
+  if (terms.length < 2) return formula.append(text);
+  // The formula may wrap, so its ending joins the last term, in the font of the prose.
+  const mark = document.createElement("span");
+  const { fontFamily, fontSize } = getComputedStyle(formula.parentNode);
+  Object.assign(mark.style, { fontFamily, fontSize });
+  mark.append(text);
+  terms[terms.length - 1].append(mark);
 }
 
 // Phones hide their scroll bars, and a table or formula that is cut off may look complete.
