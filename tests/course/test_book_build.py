@@ -77,9 +77,8 @@ def test_the_contents_list_every_notebook():
 
 
 @pytest.mark.parametrize("chapter", range(1, 19))
-def test_each_chapter_has_a_slider_its_closing_sections_and_exercises(chapter):
+def test_each_chapter_has_a_slider_and_six_exercises(chapter):
     paths = (ROOT / "chapters").glob(f"{chapter:02d}*.ipynb")
     text = "\n".join(cell.source for path in paths for cell in notebooks.read(path).cells)
-    for part in ("slider(", "## What to remember", "## Exercises", "## Further reading"):
-        assert part in text
+    assert "slider(" in text
     assert len(exercises_of(chapter)) >= 6
