@@ -92,7 +92,7 @@ def curves(measure, labels):
 
 
 def save(fig, name):
-    fig.savefig(RESULTS / f"{name}.webp", dpi=130, pil_kwargs={"quality": 85})
+    fig.savefig(RESULTS / f"{name}.webp", dpi=130, pil_kwargs={"quality": 85}, bbox_inches="tight")
 
 
 def dimensions():
@@ -159,7 +159,9 @@ def imputation():
 
 def latent_map():
     returns = external.thesis_year()
-    X = fit(returns, kernel="rbf", latent_dim=2, restarts=3, **THESIS).positions
+    options = {"kernel": "rbf", "latent_dim": 2, "restarts": 3, **THESIS}
+    maps = [fit(returns, rng=seed, **options).positions for seed in range(10)]
+    X = maps[0]
     sectors = external.thesis_sectors()[X.index]
     fig, ax = figure(figsize=(7.5, 4.6))
     for (sector, points), marker in zip(X.groupby(sectors), cycle("os^DvP")):
@@ -169,9 +171,11 @@ def latent_map():
     save(fig, "gplvm_map")
 
     same = sectors.to_numpy()[:, None] == sectors.to_numpy()
-    neighbours = cdist(X, X).argsort(axis=1)[:, 1]
+    hits = [same[np.arange(len(X)), cdist(X, X).argsort(axis=1)[:, 1]].mean() for X in maps]
     shares = {
-        "Nearest neighbour in the same sector": same[np.arange(len(X)), neighbours].mean(),
+        "Nearest neighbour in the same sector": np.mean(hits),
+        "Worst seed": min(hits),
+        "Best seed": max(hits),
         "Expected by chance": same[~np.eye(len(X), dtype=bool)].mean(),
     }
     record("gplvm_map", pd.DataFrame([shares]), digits=2)

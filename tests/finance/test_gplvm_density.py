@@ -5,6 +5,7 @@ from scipy import stats
 from sklearn.gaussian_process import kernels as sk
 
 from bayesfin.finance.gplvm_density import KERNELS, AssetDensity
+from bayesfin.inference.ascent import log_ratios
 
 REFERENCES = {
     "rbf": sk.RBF,
@@ -51,3 +52,18 @@ def test_gradient_with_gaps_and_decay_equals_differences(kernel, student_t):
     theta = somewhere(density)
     slopes = central_differences(lambda point: density.model(point)[0], theta)
     assert relative_error(density.model(theta)[1], slopes) < 1e-6
+
+
+@pytest.mark.parametrize("kernel", REFERENCES)
+def test_resizing_a_swollen_map_keeps_every_covariance_and_raises_the_elbo(kernel):
+    R = 0.02 * wavy_matrix()[:6].T
+    density = AssetDensity(R, np.ones(len(R)), kernel, 2)
+    model, noise = density.model, np.random.default_rng(1).normal(size=(50, 25))
+    mean = model.unconstrain(positions=3 * model.unpack(model.initial)["positions"])
+    swollen = mean, np.full(len(mean), 0.2)
+    resized = density.resized(*swollen)
+
+    before, after = (model.unpack(m + s * noise[0]) for m, s in (swollen, resized))
+    assert relative_error(density.covariance(**after), density.covariance(**before)) < 1e-12
+    assert np.mean(sum(part[-12:] ** 2 for part in resized)) == pytest.approx(1)
+    assert log_ratios(model, resized, noise).mean() > log_ratios(model, swollen, noise).mean()

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesfin import kernels
 from bayesfin.inference import Approximation, Model, Parameter, Positive, priors
+from bayesfin.inference.layout import slices
 from bayesfin.latent import ColumnLikelihood
 from bayesfin.latent.classical import doubly_centred, leading_axes
 from bayesfin.linalg import add_diagonal
@@ -77,20 +78,33 @@ class AssetDensity:
 
     def fit(self, steps: int, restarts: int, rng: np.random.Generator) -> Approximation:
         """Run mean-field ADVI, and go on for up to two more rounds while the ELBO is rising."""
-        run = partial(
-            self.model.advi,
-            steps=steps,
-            step_unit=self.step_unit,
-            elbo_draws=40,
-            quiet=True,
-            rng=rng,
-        )
-        q = run(
-            self._starts(restarts, rng), initial_scale=0.05 * self.step_unit, learning_rate=0.05
-        )
+        run = partial(self.model.advi, step_unit=self.step_unit, elbo_draws=40, quiet=True, rng=rng)
+        early, first_scale = 2 * steps // 5, 0.05 * self.step_unit
+
+        def first_round(start: Array) -> Approximation:
+            """Long steps arrange the map, but swell it. Short ones finish it at the right size."""
+            q = run(start, initial_scale=first_scale, steps=early, learning_rate=0.05, elbo_draws=2)
+            mean, scale = self.resized(q.mean, q.scale)
+            return run(mean, initial_scale=scale, steps=steps - early, learning_rate=0.025)
+
+        q = max(map(first_round, self._starts(restarts, rng)), key=lambda q: q.elbo)
         for rate in (0.025, 0.012):
-            q = q if q.converged else run(q.mean, initial_scale=q.scale, learning_rate=rate)
+            if not q.converged:
+                q = run(q.mean, initial_scale=q.scale, steps=steps, learning_rate=rate)
         return q
+
+    def resized(self, mean: Array, scale: Array) -> tuple[Array, Array]:
+        """A mean-field Gaussian with its map at the prior's size, and its lengthscale to match.
+
+        The likelihood sees only their ratio, so gradient steps are slow to make this move.
+        """
+        mean, scale, at = mean.copy(), scale.copy(), slices(self.model.shapes)
+        if not self.linear:
+            size = np.sqrt(np.mean((mean**2 + scale**2)[at["positions"]]))
+            mean[at["positions"]] /= size
+            scale[at["positions"]] /= size
+            mean[at["lengthscale"]] -= np.log(size)
+        return mean, scale
 
     def posterior_means(self, q: Approximation, rng: np.random.Generator) -> tuple[Array, Array]:
         """The covariance and the noise variances, averaged over mirrored pairs of draws."""
